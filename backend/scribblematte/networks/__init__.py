@@ -1,0 +1,1 @@
+"""The neural networks, shared by the product and by training."""

@@ -1,0 +1,100 @@
+"""What every matting network offers, and the layers that they share."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class Prediction(NamedTuple):
+    """Alpha at full size, and the side outputs at strides 4 and 8. Each is B x 1 x h x w."""
+
+    alpha: Tensor
+    side4: Tensor
+    side8: Tensor
+
+
+class MattingNetwork(nn.Module):
+    """Maps an image (B x 3 x H x W, 0..1) and a trimap (B x 1 x H x W; 0, 0.5, 1) to alpha.
+
+    H and W are multiples of `STRIDE`.
+    """
+
+    STRIDE = 32
+    TILE = (384, 64)  # the side of a tile of a large image, and the halo around it
+    BACKBONE: str | None = None  # the Hugging Face model that `load_backbone` expects
+
+    def forward(self, image: Tensor, trimap: Tensor) -> Prediction:
+        raise NotImplementedError
+
+    def whole(
+        self, image: Tensor, trimap: Tensor, prior: Tensor | None
+    ) -> tuple[Tensor, list[Tensor]]:
+        """Alpha for a whole picture, and whatever `tile` should know of that picture.
+
+        `prior` is another's coarse alpha, of the same size.
+        """
+        raise NotImplementedError
+
+    def tile(self, image: Tensor, trimap: Tensor, guide: Tensor, context: list[Tensor]) -> Tensor:
+        """Alpha for full-size tiles. `guide` is the whole picture's alpha there, at stride 4."""
+        raise NotImplementedError
+
+    def load_backbone(self, state: dict[str, Tensor]) -> None:
+        """Copies the pretrained tensors of `BACKBONE` into the encoder."""
+        raise NotImplementedError
+
+
+def standardise(image: Tensor) -> Tensor:
+    """Applies the ImageNet statistics that every pretrained backbone here expects."""
+    mean = image.new_tensor([0.485, 0.456, 0.406]).view(1, 3, 1, 1)
+    deviation = image.new_tensor([0.229, 0.224, 0.225]).view(1, 3, 1, 1)
+    return (image - mean) / deviation
+
+
+def one_hot(trimap: Tensor) -> Tensor:
+    """B x 3 x H x W: background, unknown, foreground."""
+    return torch.cat([trimap == 0, trimap == 0.5, trimap == 1], 1).float()
+
+
+def keep_known(alpha: Tensor, trimap: Tensor) -> Tensor:
+    return torch.where(trimap == 0.5, alpha, trimap)
+
+
+def resize_like(x: Tensor, other: Tensor) -> Tensor:
+    return F.interpolate(x, other.shape[-2:], mode="bilinear")
+
+
+def stack_channels(*parts: Tensor) -> Tensor:
+    """Concatenates in the memory layout in which convolutions are fastest."""
+    return torch.cat(parts, 1).contiguous(memory_format=torch.channels_last)
+
+
+def conv3(inputs: int, outputs: int, stride: int = 1) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, 3, stride, 1)
+
+
+class Residual(nn.Module):
+    """Two convolutions around a skip. It starts as the identity, so needs no batch norm."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first, self.second = conv3(width, width), conv3(width, width)
+        nn.init.zeros_(self.second.weight)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.second(self.first(x).relu_()).add_(x).relu_()
+
+
+class Merge(nn.Module):
+    """One decoder step: doubles the deeper map's size and adds it to the skip."""
+
+    def __init__(self, deep: int, width: int) -> None:
+        super().__init__()
+        self.narrow = nn.Conv2d(deep, width, 1)
+        self.mix = conv3(width, width)
+
+    def forward(self, deep: Tensor, skip: Tensor) -> Tensor:
+        x = F.interpolate(self.narrow(deep), scale_factor=2.0).add_(skip)
+        return self.mix(x).relu_()

@@ -1,0 +1,148 @@
+"""The shipped matting network: an outline stage for context, then a detail stage for strands.
+
+Only a stride-4 alpha passes between the two. So the outline can be drawn once, on a small copy
+of a large photo, and the detail stage can then sharpen it tile by tile at any size.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from scribblematte.networks.base import (
+    MattingNetwork,
+    Merge,
+    Prediction,
+    Residual,
+    conv3,
+    keep_known,
+    resize_like,
+    stack_channels,
+    standardise,
+)
+from scribblematte.networks.hints import colour_line, project, spread_colours
+from scribblematte.networks.resnet import ResNet
+
+PRIOR_SHARE = 0.5  # of the detail stage's guide, where the trimap head has made a coarse alpha
+
+
+def sure_shares(trimap: Tensor) -> tuple[Tensor, Tensor]:
+    """The share of each 4 x 4 cell that is sure foreground, and sure background."""
+    return F.avg_pool2d((trimap == 1).float(), 4), F.avg_pool2d((trimap == 0).float(), 4)
+
+
+class Outline(nn.Module):
+    """A U-Net on a pretrained encoder, which reads the image at half size."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.encoder = ResNet()
+        self.read_hints = nn.Sequential(conv3(16, 32), nn.ReLU(inplace=True), conv3(32, 64))
+        self.skips = nn.ModuleList(
+            nn.Conv2d(inputs, outputs, 1) for inputs, outputs in [(128, 48), (64, 64), (128, 128)]
+        )
+        self.up16, self.up8, self.up4 = Merge(256, 128), Merge(128, 64), Merge(64, 48)
+        self.block8, self.block4 = Residual(64), Residual(48)
+        self.head8, self.head4 = conv3(64, 1), conv3(48, 1)
+
+    def forward(self, image: Tensor, trimap: Tensor) -> tuple[Tensor, Tensor]:
+        half = F.avg_pool2d(image, 2)
+        hints = self.read_hints(self._hints(F.avg_pool2d(half, 2), trimap))
+        s4, s8, s16, s32 = self.encoder(stack_channels(standardise(half)), hints)
+        x16 = self.up16(s32, self.skips[2](s16))
+        x8 = self.block8(self.up8(x16, self.skips[1](s8)))
+        x4 = self.block4(self.up4(x8, self.skips[0](torch.cat([s4, hints], 1))))
+        return self.head4(x4).float().sigmoid(), self.head8(x8).float().sigmoid()
+
+    @staticmethod
+    def _hints(image: Tensor, trimap: Tensor) -> Tensor:
+        sure_front, sure_back = sure_shares(trimap)
+        front, back = spread_colours(image, sure_front, sure_back)
+        direction, gain = colour_line(front, back)
+        offset = (image - back) * gain
+        return stack_channels(
+            3 * (sure_front - sure_back),
+            3 * (1 - sure_front - sure_back),
+            2 * project(offset, direction) - 1,
+            2 / gain,
+            offset.clamp(-2, 2),
+            ((image - front) * gain).clamp(-2, 2),
+            direction,
+            4 * (image - 0.5),
+        )
+
+
+class Detail(nn.Module):
+    """A shallow U-Net that corrects a blurred alpha from the full-size colours around it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.enter = conv3(16, 16)
+        self.down2 = nn.Sequential(conv3(16, 32, 2), nn.ReLU(True), conv3(32, 32), nn.ReLU(True))
+        self.down4 = nn.Sequential(conv3(32, 48, 2), nn.ReLU(True), Residual(48))
+        self.down8 = nn.Sequential(conv3(48, 64, 2), nn.ReLU(True), Residual(64))
+        self.up4, self.up2, self.up1 = Merge(64, 48), Merge(48, 32), Merge(32, 16)
+        self.head = nn.Conv2d(16, 5, 1)
+        nn.init.zeros_(self.head.weight)
+
+    def forward(self, image: Tensor, trimap: Tensor, guide: Tensor) -> Tensor:
+        """`guide` is alpha at stride 4. The image's sides need only be multiples of 8."""
+        small = F.avg_pool2d(image, 4)
+        sure_front, sure_back = sure_shares(trimap)
+        guide = guide.clamp(sure_front, 1 - sure_back)
+        front, back = spread_colours(small, guide**6, (1 - guide) ** 6)
+        smooth = resize_like(stack_channels(guide, small, back, *colour_line(front, back)), image)
+        guide, mean, back, direction, gain = smooth.split([1, 3, 3, 3, 1], 1)
+        offset = (image - back) * gain
+        contrast = ((image - mean) * gain).clamp(-2, 2)
+        suggested = project(offset, direction) - guide
+        x1 = self.enter(
+            stack_channels(
+                2 * trimap - 1,
+                2 * guide - 1,
+                2 * suggested,
+                2 / gain,
+                offset.clamp(-2, 2),
+                3 * contrast,
+                direction,
+                3 * (image - 0.5),
+            )
+        ).relu_()
+        x2 = self.down2(x1)
+        x4 = self.down4(x2)
+        x = self.up1(self.up2(self.up4(self.down8(x4), x4), x2), x1)
+        # Alpha is locally linear in colour (Levin et al., 2008), so predict that line's terms.
+        shift, trust, slope = self.head(x).float().split([1, 1, 3], 1)
+        alpha = guide + 0.5 * shift + trust * suggested + (slope * contrast).sum(1, keepdim=True)
+        clipped = alpha.clamp(0, 1)
+        if self.training:  # a clipped pixel that is wrong must still learn
+            clipped = clipped + 0.1 * ((alpha - clipped) - (alpha - clipped).detach())
+        return keep_known(clipped, trimap)
+
+
+class Compact(MattingNetwork):
+    BACKBONE = "timm/resnet18.a1_in1k"
+    TILE = (128, 16)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.outline = Outline()
+        self.detail = Detail()
+
+    def forward(self, image: Tensor, trimap: Tensor) -> Prediction:
+        side4, side8 = self.outline(image, trimap)
+        return Prediction(self.detail(image, trimap, side4.detach()), side4, side8)
+
+    def whole(
+        self, image: Tensor, trimap: Tensor, prior: Tensor | None
+    ) -> tuple[Tensor, list[Tensor]]:
+        guide = self.outline(image, trimap)[0]
+        if prior is not None:
+            guide = guide.lerp(F.avg_pool2d(prior, 4), PRIOR_SHARE)
+        return self.detail(image, trimap, guide), []
+
+    def tile(self, image: Tensor, trimap: Tensor, guide: Tensor, context: list[Tensor]) -> Tensor:
+        return self.detail(image, trimap, guide)
+
+    def load_backbone(self, state: dict[str, Tensor]) -> None:
+        encoder = self.outline.encoder
+        encoder.load_state_dict({name: state[name] for name in encoder.state_dict()})

@@ -1,0 +1,56 @@
+"""Weights files: safetensors, so that loading one never runs code from it."""
+
+import json
+from pathlib import Path
+from typing import TypeVar
+
+import safetensors
+import safetensors.torch
+from torch import nn
+
+from scribblematte.atomic import replacing
+from scribblematte.errors import InputError
+from scribblematte.networks.baselines import Elgt, MatteFormer
+from scribblematte.networks.compact import Compact
+from scribblematte.networks.trimap_head import TrimapHead
+
+FORMAT = 1
+SHIPPED = Path(__file__).parent.parent / "weights"
+ARCHITECTURES: dict[str, type[nn.Module]] = {
+    "compact": Compact,
+    "matteformer": MatteFormer,
+    "elgt": Elgt,
+    "trimap-head": TrimapHead,
+}
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+def save(network: nn.Module, path: Path) -> None:
+    """Stores half precision, which halves the file and leaves the scores as they are."""
+    name = next(name for name, kind in ARCHITECTURES.items() if type(network) is kind)
+    tensors = {
+        key: (value.half() if value.is_floating_point() else value).cpu().contiguous()
+        for key, value in network.state_dict().items()
+    }
+    header = {"scribblematte": json.dumps({"format": FORMAT, "architecture": name})}
+    with replacing(path) as partial:
+        partial.write_bytes(safetensors.torch.save(tensors, header))
+
+
+def load(path: Path, expected: type[Network]) -> Network:
+    """Builds the network that the file names, in evaluation mode."""
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            header = json.loads((file.metadata() or {})["scribblematte"])
+        if header["format"] > FORMAT:
+            raise InputError(f"{path} was made by a newer release: upgrade Smart Scribble Matte")
+        network = ARCHITECTURES[header["architecture"]]()
+        network.load_state_dict(safetensors.torch.load_file(path))
+    except OSError as error:
+        raise InputError(f"cannot read the weights {path}: {error}") from error
+    except (safetensors.SafetensorError, KeyError, RuntimeError, json.JSONDecodeError) as error:
+        raise InputError(f"{path} is not a weights file made by `trissl export`") from error
+    if not isinstance(network, expected):
+        raise InputError(f"{path} holds a {header['architecture']}, not a {expected.__name__}")
+    return network.eval()

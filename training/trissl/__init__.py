@@ -1,0 +1,1 @@
+"""Trains the networks of Smart Scribble Matte, by Tri-SSL."""

@@ -1,0 +1,3 @@
+from trissl.cli import main
+
+main()

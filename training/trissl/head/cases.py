@@ -1,0 +1,172 @@
+"""Training cases for the trimap head: a scene, a wanted subject, strokes and a prior mask."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from zlib import crc32
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch.utils.data import Dataset
+
+from scribblematte.labels import BACKGROUND, FOREGROUND, UNKNOWN
+from scribblematte.networks.trimap_head import likeness
+from scribblematte.pixels import resized
+from scribblematte.propagation import prompting, superpixels
+from scribblematte.propagation.evidence import SIZE, Evidence, mask_prior
+from scribblematte.propagation.markov import Chain
+from scribblematte.propagation.sam import Sam
+from trissl.config import Config
+from trissl.data.crops import SEE_THROUGH_WEIGHT, Batch
+from trissl.data.generator import smooth_noise
+from trissl.head.stock import Stocked
+from trissl.head.strokes import Hand
+
+TAKES = 3  # sets of strokes for which each scene's SAM mask is stored
+IGNORED = -100
+CROP = 12  # sixteenths of the grid
+
+
+class Cases:
+    """The cases of one scene."""
+
+    def __init__(self, scene: Stocked, sam: Callable[[], Sam]) -> None:
+        self.scene, self.sam = scene, sam
+        self.evidence = cache(self._evidence)
+
+    def _evidence(self) -> Evidence:
+        image = self.scene.image
+        index = self.scene.stored("superpixels", lambda: superpixels.find(image).index)
+        small = resized(image, index.shape[::-1])
+        return Evidence(image, Chain(superpixels.from_index(small, np.array(index))))
+
+    def _rng(self, take: int) -> Generator:
+        return np.random.default_rng(
+            [crc32(f"{self.scene.sources[0].name}{self.scene.name}".encode()), take]
+        )
+
+    def wanted(self, take: int) -> np.ndarray:
+        """The alphas of the parts that this take's user wants."""
+        parts = self.scene.parts
+        if self.scene.whole or len(parts) == 1:
+            return parts
+        return parts[
+            [take % len(parts), (take + 1) % len(parts)][: 1 + (self._rng(take).random() < 0.25)]
+        ]
+
+    def stored(self, take: int) -> np.ndarray:
+        """6 x GRID x GRID: alpha, its class, each cell's wanted part, strokes, and SAM's answer."""
+
+        def make() -> np.ndarray:
+            parts = self.wanted(take) / np.float32(255)
+            full = parts.sum(0).clip(0, 1)
+            alpha = resized(full, SIZE)
+            owners = np.argmax([np.full(SIZE, 0.3), *(resized(part, SIZE) for part in parts)], 0)
+            labels = self._sketch(self._rng(take), alpha, owners)
+            decode = partial(self.sam().decode, self.scene.encoding(self.sam))
+            prior = prompting.segment(decode, prompting.runs_in(labels))
+            return np.stack([alpha, self._classes(full), owners, labels, *prior]).astype(np.float16)
+
+        return self.scene.stored(f"take {take}", make).astype(np.float32)
+
+    def _sketch(self, rng: Generator, alpha: np.ndarray, owners: np.ndarray) -> np.ndarray:
+        hand = Hand(rng, alpha)
+        hand.sketch()
+        if not self.scene.whole:
+            for part in range(1, int(owners.max()) + 1):
+                hand.cover(owners == part)
+        return hand.labels
+
+    def _classes(self, alpha: np.ndarray) -> np.ndarray:
+        """A cell is sure only if all of its pixels are."""
+        classes = np.full(SIZE, UNKNOWN - 1)
+        classes[resized((alpha < 0.94) * np.float32(1), SIZE) < 0.01] = FOREGROUND - 1
+        classes[resized((alpha > 0.04) * np.float32(1), SIZE) < 0.01] = BACKGROUND - 1
+        if self.scene.kind == "rough":
+            classes[cv2.dilate((classes == UNKNOWN - 1).view(np.uint8), None) > 0] = IGNORED
+        return classes
+
+    def case(self, take: int, rng: Generator | None = None) -> Batch:
+        """One stored take as it is or, given `rng`, with other strokes and a spoiled prior."""
+        stored = self.stored(take)
+        alpha, classes, owners = stored[:3]
+        labels, prior, from_mask = stored[3].astype(np.uint8), stored[4:], False
+        if rng:
+            labels = self._sketch(rng, alpha, owners) if rng.random() < 0.5 else labels
+            from_mask = rng.random() < 0.12
+            if from_mask:
+                labels, prior = labels * (rng.random() < 0.3), mask_prior(_roughened(rng, alpha))
+            hand = Hand(rng, alpha, labels)
+            if rng.random() < 0.35:
+                prior = np.stack([self._spoiled(rng, prior[0]), prior[1]])
+                hand.correct(prior[0] > 0) if from_mask or rng.random() < 0.75 else None
+            for _ in range(rng.choice(4, p=[0.65, 0.15, 0.1, 0.1])):
+                hand.correct(prior[0] > 0)
+            labels, prior = hand.labels, prior[[0, 0]] if from_mask else prior
+        maps = self.evidence().maps(labels, prior, from_mask)
+        evidence = torch.from_numpy(maps).permute(2, 0, 1)[None]
+        encoding = self.scene.encoding(self.sam)
+        return {name: maps.float() for name, maps in encoding._asdict().items()} | {
+            "evidence": evidence,
+            "alike": likeness(encoding.deep, evidence),
+            "alpha": torch.from_numpy(alpha)[None, None],
+            "classes": torch.from_numpy(classes)[None, None].long(),
+        }
+
+    def _spoiled(self, rng: Generator, logits: np.ndarray) -> np.ndarray:
+        """Drops or adds a region that follows the picture's edges, or fills the holes."""
+        if rng.random() < 0.2:
+            return cv2.morphologyEx(
+                logits, cv2.MORPH_CLOSE, np.ones((int(rng.integers(7, 30)),) * 2)
+            )
+        if len(self.scene.parts) > 1 and rng.random() < 0.6:
+            region = resized(self.scene.parts[rng.integers(len(self.scene.parts))], SIZE) > 128
+        else:
+            chain = self.evidence().chain
+            marks = np.zeros(chain.superpixels.count, int)
+            marks[rng.integers(len(marks), size=14)] = BACKGROUND
+            edge = np.flatnonzero(cv2.dilate(logits, None, iterations=4) > 0)
+            marks[self.evidence().cells.flat[rng.choice(edge) if len(edge) else 0]] = FOREGROUND
+            region = chain.absorb(marks)[self.evidence().cells, 0] > 0.4
+        sign = -1 if (logits[region] > 0).sum() > region.sum() / 2 else 1
+        share = cv2.GaussianBlur(region * np.float32(1), (5, 5), 0)
+        return logits + share * (sign * rng.uniform(2, 9) - logits)
+
+
+def _roughened(rng: Generator, alpha: np.ndarray) -> np.ndarray:
+    """A mask as a lasso or a magic wand makes one."""
+    roughness = rng.uniform(0, 1) ** 2
+    y, x = np.mgrid[: SIZE[0], : SIZE[1]].astype(np.float32)
+    shifts = [np.float32(4 * roughness) * smooth_noise(rng, 10, SIZE) for _ in range(2)]
+    warped = cv2.remap(
+        alpha, x + shifts[0], y + shifts[1], cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
+    )
+    level = rng.uniform(0.1, 0.75) * min(1, 2 * alpha.max())
+    return (cv2.GaussianBlur(warped, (0, 0), 0.4 + 6 * roughness) > level) * np.float32(1)
+
+
+def _varied(rng: Generator, case: Batch) -> Batch:
+    """Crops, mirrors and thins out the features, since the scenes are few."""
+    top, left = rng.integers(16 - CROP + 1, size=2)
+    mirrored = rng.random() < 0.4
+    varied = {}
+    for name, maps in case.items():
+        unit = maps.shape[3] // 16
+        maps = maps[..., top * unit : (top + CROP) * unit, left * unit : (left + CROP) * unit]
+        varied[name] = maps.flip(3) if mirrored else maps
+    kept = torch.from_numpy(rng.random((1, 256, 1, 1)) > 0.15) * (rng.random() > 0.1)
+    return varied | {"deep": varied["deep"] * kept / 0.85}
+
+
+class Batches(Dataset):
+    def __init__(self, config: Config, scenes: list[Cases], rank: int) -> None:
+        self.config, self.scenes, self.rank = config, scenes, rank
+        weights = [SEE_THROUGH_WEIGHT if c.scene.kind in ("STM", "NS") else 1 for c in scenes]
+        self.odds = np.divide(weights, sum(weights))
+
+    def __getitem__(self, step: int) -> dict[str, Batch]:
+        rng = np.random.default_rng([self.config.seed, step, self.rank])
+        chosen = rng.choice(len(self.scenes), self.config.batch, p=self.odds)
+        cases = [_varied(rng, self.scenes[n].case(int(rng.integers(TAKES)), rng)) for n in chosen]
+        return {"labelled": {key: torch.cat([case[key] for case in cases]) for key in cases[0]}}

@@ -1,0 +1,77 @@
+"""Whole pictures for the trimap head: lone subjects, and busy scenes with several.
+
+Trained on lone subjects alone, the head learns saliency and ignores the strokes.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from scribblematte.pixels import fitted
+from trissl.data import augment, generator, subjects
+from trissl.data.folders import Entry, read
+
+SIDE = 800
+
+
+@dataclass
+class Scene:
+    image: np.ndarray  # RGB bytes
+    parts: list[np.ndarray]  # the visible alpha of each thing that a user might want
+    whole: bool = False  # the parts make one subject
+
+
+def photographed(entry: Entry) -> Scene:
+    image, alpha = fitted(read(entry.picture, colour=True), 1024), fitted(read(entry.alpha), 1024)
+    return Scene(image, [alpha / np.float32(255)])
+
+
+def staged(rng: Generator, cache: Path, photos: list[Entry], backgrounds: list[Path]) -> Scene:
+    """Subjects pasted on a photo: either scattered rivals, or one subject of touching parts."""
+    whole = rng.random() < 0.5
+    height, width = (SIDE * 3 // 4, SIDE) if rng.random() < 0.75 else (SIDE, SIDE * 3 // 4)
+    photo = subjects.picture(cache, backgrounds[rng.integers(len(backgrounds))])
+    image = cv2.resize(photo, (width, height), interpolation=cv2.INTER_CUBIC) / np.float32(255)
+    image = augment.behind(rng, image, image)
+    parts: list[np.ndarray] = []
+    centre = rng.uniform(0.4, 0.6, 2)
+    for _ in range(rng.integers(1, 4) if whole else rng.integers(2, 4)):
+        if rng.random() < (0.4 if whole else 0.1):
+            rgba = _tuft(rng, photo)
+        else:
+            rgba = _trimmed(subjects.photo_layers(cache, photos[rng.integers(len(photos))])[1])
+        place = centre + rng.normal(0, 0.13, 2) if whole else rng.uniform(0.2, 0.8, 2)
+        span = SIDE * (rng.uniform(0.45, 0.85) if whole else rng.uniform(0.25, 0.7))
+        front, alpha = _placed(rng, rgba, span, place * (width, height), (width, height))
+        image = augment.composite(front, image, alpha, linear=rng.random() < 0.5)
+        parts = [part * (1 - alpha) for part in parts] + [alpha]
+    pixels = cv2.convertScaleAbs(augment.photograph(rng, image), alpha=255)
+    return Scene(pixels, parts, whole)
+
+
+def _tuft(rng: Generator, photo: np.ndarray) -> np.ndarray:
+    """A generated subject that does not run off its canvas."""
+    return generator.generate(rng, subjects.backdrop(rng, photo, generator.SIDE), centred=True)
+
+
+def _trimmed(rgba: np.ndarray) -> np.ndarray:
+    x, y, width, height = cv2.boundingRect((rgba[..., 3] > 8).view(np.uint8))
+    return rgba[y : y + height, x : x + width] if width else rgba
+
+
+def _placed(
+    rng: Generator, rgba: np.ndarray, span: float, centre: np.ndarray, size: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray]:
+    rgba = fitted(cv2.flip(rgba, 1) if rng.random() < 0.5 else rgba, int(span))
+    middle = np.array(rgba.shape[1::-1]) / 2
+    matrix = cv2.getRotationMatrix2D(tuple(middle), rng.normal(0, 10), span / max(rgba.shape))
+    matrix[:, 2] += centre - middle
+    colour, alpha = augment.split_alpha(rgba)
+    colour = augment.recolour(colour, augment.tint(rng))
+    return (
+        cv2.warpAffine(colour, matrix, size, borderMode=cv2.BORDER_REPLICATE),
+        cv2.warpAffine(alpha, matrix, size),
+    )

@@ -1,0 +1,92 @@
+"""Scenes with their SAM features, computed once and then read from the cache (10 MB each)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from scribblematte.pixels import to_dtype
+from scribblematte.propagation.sam import GRID, Encoding, Sam
+from trissl.config import Config
+from trissl.data import subjects
+from trissl.data.catalogue import Catalogue
+from trissl.data.folders import Entry
+from trissl.head import scenes
+
+VALIDATION_SEEDS = 1_000_000  # staged validation scenes are numbered from here
+
+
+@dataclass
+class Stocked:
+    """One scene's cached arrays."""
+
+    cache: Path
+    sources: list[Path]
+    name: str
+    kind: str  # "staged", "rough", or the photo's type of subject
+    make: Callable[[], scenes.Scene]
+
+    def stored(self, what: str, make: Callable[[], np.ndarray]) -> np.ndarray:
+        return subjects.cached(self.cache, self.sources, f"{self.name} {what}", make)
+
+    @cached_property
+    def whole(self) -> bool:
+        return bool(self.stored("whole", lambda: np.array([self.make().whole]))[0])
+
+    @property
+    def image(self) -> np.ndarray:
+        return self.stored("image", lambda: self.make().image)
+
+    @property
+    def parts(self) -> np.ndarray:
+        return self.stored(
+            "parts", lambda: np.stack([to_dtype(a, "u1") for a in self.make().parts])
+        )
+
+    def encoding(self, sam: Callable[[], Sam]) -> Encoding:
+        def make() -> np.ndarray:
+            maps = sam().encode(self.image)
+            return torch.cat([m.permute(0, 2, 3, 1).flatten() for m in maps]).half().cpu().numpy()
+
+        flat = torch.from_numpy(np.array(self.stored("sam", make)))
+        shapes = [(GRID, GRID, 32), (GRID // 2, GRID // 2, 64), (GRID // 4, GRID // 4, 256)]
+        pieces = flat.split([int(np.prod(shape)) for shape in shapes])
+        return Encoding(
+            *(p.view(1, *s).permute(0, 3, 1, 2) for p, s in zip(pieces, shapes, strict=True))
+        )
+
+
+def stock(config: Config, catalogue: Catalogue) -> tuple[list[Stocked], list[Stocked]]:
+    """The scenes for training, and those for validation. No subject is in both."""
+    cache, backgrounds = config.data.cache, catalogue.backgrounds
+
+    def photographed(entry: Entry, kind: str) -> Stocked:
+        files = [entry.picture, entry.alpha]
+        return Stocked(cache, files, "photo", kind, partial(scenes.photographed, entry))
+
+    def staged(photos: list[Entry], first: int, count: int) -> list[Stocked]:
+        def make(seed: int) -> scenes.Scene:
+            return scenes.staged(np.random.default_rng(seed), cache, photos, backgrounds)
+
+        name = f"staged from {len(photos)} and {len(backgrounds)}"
+        return [
+            Stocked(
+                cache,
+                [photos[0].picture, backgrounds[0]],
+                f"{name}: {seed}",
+                "staged",
+                partial(make, seed),
+            )
+            for seed in range(first, first + (count if photos else 0))
+        ]
+
+    training = [photographed(entry, entry.kind) for entry in catalogue.photos]
+    training += [photographed(e, "rough") for e in catalogue.unlabelled if e.maps[0][0] == "mask"]
+    validation = [photographed(entry, entry.kind) for entry in catalogue.validation]
+    return (
+        training + staged(catalogue.photos, 0, config.data.scene_count),
+        validation + staged(catalogue.validation, VALIDATION_SEEDS, config.data.scene_count // 10),
+    )

@@ -1,0 +1,76 @@
+"""The trimap head's losses and validation."""
+
+from collections.abc import Iterator
+from functools import cache
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from tqdm import tqdm
+
+from scribblematte import devices, sam_files
+from scribblematte.errors import InputError
+from scribblematte.networks.trimap_head import Logits
+from scribblematte.propagation.sam import Sam
+from trissl.config import Config
+from trissl.data.catalogue import Catalogue
+from trissl.data.crops import Batch
+from trissl.evaluation import Result, strip
+from trissl.head.cases import IGNORED, TAKES, Batches, Cases
+from trissl.head.stock import stock
+from trissl.task import Task
+
+INPUTS = ("evidence", "alike", "fine", "middle", "deep")
+
+
+class HeadTask(Task):
+    def __init__(self, network: nn.Module, config: Config, catalogue: Catalogue) -> None:
+        super().__init__(network, config, catalogue)
+        if not sam_files.installed():
+            raise InputError("the trimap head needs SAM 2.1: run `scribblematte fetch-model`")
+        sam = cache(lambda: Sam(sam_files.folder(), devices.choose(config.device)))
+        self.scenes, self.held_out = (
+            [Cases(scene, sam) for scene in scenes] for scenes in stock(config, catalogue)
+        )
+        for cases in tqdm(self.scenes + self.held_out, "Running SAM", mininterval=1):
+            for take in range(TAKES):
+                cases.stored(take)
+
+    def batches(self, rank: int) -> Batches:
+        return Batches(self.config, self.scenes, rank)
+
+    def forward(self, batches: dict[str, Batch]) -> dict[str, Tensor]:
+        batch = batches["labelled"]
+        logits = self._logits(self.network, batch)
+        truth, trusted = batch["alpha"], batch["classes"] != IGNORED
+        miss = logits.alpha.sigmoid() - truth
+        alpha = (
+            F.binary_cross_entropy_with_logits(logits.alpha, truth, reduction="none") + miss.abs()
+        )
+        # The score is a root per image, so an image that is nearly right still matters.
+        root = (miss.square() * trusted).mean((1, 2, 3)).add(1e-4).sqrt().mean()
+        return {
+            "trimap": F.cross_entropy(logits.classes, batch["classes"][:, 0], ignore_index=IGNORED),
+            "alpha": (alpha * (0.3 + 0.7 * trusted)).mean() + root,
+            "doubt": F.binary_cross_entropy_with_logits(logits.doubt, miss.detach().square()),
+        }
+
+    @torch.no_grad()
+    def validate(self, network: nn.Module) -> Iterator[Result]:
+        device = next(network.parameters()).device
+        for cases in self.held_out:
+            case = cases.case(0)
+            logits = self._logits(network, {name: maps.to(device) for name, maps in case.items()})
+            alpha, truth = logits.alpha.sigmoid()[0, 0].cpu(), case["alpha"][0, 0]
+            prior = (case["evidence"][0, 0] > 0).float()
+            errors = {
+                "RMSE": F.mse_loss(alpha, truth).sqrt().item(),
+                "RMSE of SAM alone": F.mse_loss(prior, truth).sqrt().item(),
+            }
+            classes = logits.classes.softmax(1)[0, [0, 2, 1]].permute(1, 2, 0).cpu()
+            maps = (picture.numpy() for picture in (classes, alpha, truth))
+            yield Result(cases.scene.kind, errors, strip(cases.evidence().photo / 255, *maps))
+
+    def _logits(self, network: nn.Module, batch: Batch) -> Logits:
+        with devices.mixed_precision(batch["alpha"].device, self.config.mixed_precision):
+            return network(*(batch[name] for name in INPUTS))

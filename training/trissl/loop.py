@@ -1,0 +1,152 @@
+"""The training loop, in one process or under torchrun."""
+
+import copy
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import safetensors.torch
+import torch
+from huggingface_hub import hf_hub_download
+from torch import distributed, nn
+from torch.nn.parallel import DistributedDataParallel
+from torch.utils.data import DataLoader
+from torch.utils.tensorboard import SummaryWriter
+from tqdm import tqdm
+
+from scribblematte import devices
+from scribblematte.errors import InputError
+from scribblematte.networks import store
+from scribblematte.networks.base import MattingNetwork
+from trissl import checkpoints, evaluation, optimisers
+from trissl.branches import TriSSL
+from trissl.config import Config
+from trissl.data.catalogue import Catalogue
+from trissl.head.task import HeadTask
+from trissl.task import Task
+
+WEIGHTS = "weights.safetensors"
+SAMPLE_MATTES = 4
+
+
+def train(config: Config) -> None:
+    """Trains to `config.steps`, from the checkpoint in `config.out` if there is one."""
+    catalogue = Catalogue(config)
+    with _process_group(config) as (rank, device):
+        Run(config, catalogue, rank, device).finish()
+
+
+class Run:
+    def __init__(self, config: Config, catalogue: Catalogue, rank: int, device: torch.device):
+        self.config, self.rank, self.device = config, rank, device
+        resuming = (config.out / checkpoints.NAME).exists()
+        torch.manual_seed(config.seed)
+        network = _new_network(config, blank=resuming)
+        network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        kind = TriSSL if isinstance(network, MattingNetwork) else HeadTask
+        self.task: Task = kind(network, config, catalogue)
+        self.optimisers = optimisers.build(network, config.optimiser)
+        self.rates = [optimiser.param_groups[0]["lr"] for optimiser in self.optimisers]
+        scaled = config.mixed_precision and devices.fast_dtype(device) == torch.float16
+        self.scaler = torch.GradScaler(device.type, enabled=scaled)
+        self.parts: dict[str, Any] = {"network": network, "scaler": self.scaler}
+        self.parts |= {f"optimiser {i}": part for i, part in enumerate(self.optimisers)}
+        self.done = checkpoints.resume(config, self.parts) if resuming else 0
+        if config.compile:
+            network.compile(dynamic=False)
+        together = distributed.is_initialized()
+        self.losses = DistributedDataParallel(self.task) if together else self.task
+
+    def finish(self) -> None:
+        config = self.config
+        loader = DataLoader(
+            self.task.batches(self.rank),
+            batch_size=None,
+            sampler=range(self.done, config.steps),
+            num_workers=config.data.workers,
+            pin_memory=self.device.type == "cuda",
+        )
+        if self.rank > 0:
+            for batches in loader:
+                self._step(batches)
+            return
+        bar = tqdm(loader, "Training", config.steps, initial=self.done, unit="step", mininterval=1)
+        with SummaryWriter(config.out, purge_step=self.done + 1) as board:
+            for batches in bar:
+                losses = self._step(batches)
+                bar.set_postfix(losses, refresh=False)
+                for name, value in losses.items():
+                    board.add_scalar(f"loss/{name}", value, self.done)
+                last = self.done == config.steps
+                if last or self.done % config.checkpoint_every == 0:
+                    checkpoints.save(config, self.done, self.parts)
+                if last or self.done % config.validate_every == 0:
+                    self._validate(board)
+        store.save(self.task.network, config.out / WEIGHTS)
+
+    def _step(self, batches: dict[str, dict[str, torch.Tensor]]) -> dict[str, float]:
+        settings = self.config.optimiser
+        on_device = {
+            name: {key: value.to(self.device, non_blocking=True) for key, value in batch.items()}
+            for name, batch in batches.items()
+        }
+        losses = self.losses(on_device)
+        total = torch.stack(list(losses.values())).sum()
+        if not self.scaler.is_enabled() and not total.isfinite():
+            raise InputError(f"the loss is not finite at step {self.done}: lower optimiser.rate")
+        self.scaler.scale(total).backward()
+        share = optimisers.schedule(self.done, self.config.steps, settings.warm_up)
+        for optimiser, rate in zip(self.optimisers, self.rates, strict=True):
+            optimiser.param_groups[0]["lr"] = rate * share
+            self.scaler.unscale_(optimiser)
+        if settings.clip:
+            nn.utils.clip_grad_norm_(self.task.parameters(), settings.clip)
+        for optimiser in self.optimisers:
+            self.scaler.step(optimiser)
+            optimiser.zero_grad()
+        self.scaler.update()
+        self.done += 1
+        return {name: loss.item() for name, loss in losses.items()}
+
+    def _validate(self, board: SummaryWriter) -> None:
+        results = list(self.task.validate(copy.deepcopy(self.task.network).eval()))
+        if not results:
+            return
+        means = evaluation.means(results)
+        for name, value in means.items():
+            board.add_scalar(f"validation/{name}", value, self.done)
+        for number, result in enumerate(results[:: -(-len(results) // SAMPLE_MATTES)]):
+            board.add_image(f"matte/{number}", result.picture, self.done, dataformats="HWC")
+        line = json.dumps({"step": self.done} | {k: round(v, 4) for k, v in means.items()})
+        tqdm.write(line)
+        with (self.config.out / "validation.jsonl").open("a") as log:
+            print(line, file=log)
+
+
+def _new_network(config: Config, blank: bool) -> nn.Module:
+    kind = store.ARCHITECTURES[config.network]
+    if config.weights and not blank:
+        return store.load(config.weights, kind)
+    network = kind()
+    if config.pretrained and not blank and isinstance(network, MattingNetwork) and network.BACKBONE:
+        file = hf_hub_download(network.BACKBONE, "model.safetensors")
+        network.load_backbone(safetensors.torch.load_file(file))
+    return network
+
+
+@contextmanager
+def _process_group(config: Config) -> Iterator[tuple[int, torch.device]]:
+    device = devices.choose(config.device)
+    if not distributed.is_torchelastic_launched():
+        yield 0, device
+        return
+    if device.type == "cuda":
+        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+        torch.cuda.set_device(device)
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield distributed.get_rank(), device
+    finally:
+        distributed.destroy_process_group()
