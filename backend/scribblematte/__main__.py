@@ -1,0 +1,3 @@
+from scribblematte.cli import main
+
+main(prog_name="scribblematte")

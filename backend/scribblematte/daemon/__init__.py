@@ -1,0 +1,1 @@
+"""The resident backend, which the editors reach over ZeroMQ."""

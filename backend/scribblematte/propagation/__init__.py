@@ -1,0 +1,1 @@
+"""From strokes to a probability of each label at every pixel."""

@@ -1,0 +1,118 @@
+"""The default semantic phase: SAM's mask and features, read by the trimap head."""
+
+import weakref
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import cv2
+import numpy as np
+import torch
+
+from scribblematte import devices, models
+from scribblematte.labels import BACKGROUND, FOREGROUND, UNMARKED
+from scribblematte.networks.trimap_head import likeness
+from scribblematte.pixels import resized
+from scribblematte.progress import Progress
+from scribblematte.propagation import prompting
+from scribblematte.propagation.evidence import SIZE, Evidence, mask_prior, shrunk_labels
+from scribblematte.propagation.markov import Chain
+from scribblematte.propagation.sam import Encoding, Point
+from scribblematte.trimap import Belief
+
+THRESHOLD = 0.85
+MARGIN = 0.002
+MASK_REACH = 12  # grid cells: how far the edge of a user's mask may move without a stroke
+REMEMBERED = 48  # of SAM's answers
+
+_encoder = ThreadPoolExecutor(1, "sam")
+
+
+def _encode(image: np.ndarray, device: torch.device) -> Encoding:
+    maps = models.attempt(device, lambda on: models.sam(on).encode(image))
+    return Encoding(*(features.cpu() for features in maps))  # an open image holds no GPU memory
+
+
+class Semantic:
+    """Encodes the image in the background from the moment that it is made."""
+
+    def __init__(self, image: np.ndarray, device: torch.device) -> None:
+        self.image, self.device = image, device
+        self._evidence: Evidence | None = None
+        self.encoding = _encoder.submit(_encode, image, device)
+        weakref.finalize(self, self.encoding.cancel)
+        self._answers: dict[tuple, tuple[np.ndarray, np.ndarray]] = {}
+
+    def wait(self, progress: Progress) -> None:
+        while not wait([self.encoding], 0.05).done:
+            progress("Studying the image", 0)
+
+    def believe(
+        self, chain: Chain, labels: np.ndarray, order: np.ndarray, mask: np.ndarray | None
+    ) -> Belief:
+        labels = shrunk_labels(labels, SIZE)
+        if mask is None:
+            prior = prompting.segment(self._decode, prompting.runs_in(labels, order))
+        else:
+            prior = mask_prior(mask)
+        self._evidence = self._evidence or Evidence(self.image, chain)
+        maps = self._evidence.maps(labels, prior, from_mask=mask is not None)
+        result = models.attempt(self.device, lambda on: self._run_head(maps, on))
+        if mask is not None:
+            result = _held_to_mask(result, labels, resized(mask, SIZE))
+        chances, alpha, doubt = (np.ascontiguousarray(result[..., k]) for k in (np.s_[:3], 3, 4))
+        return Belief(chances, THRESHOLD, MARGIN, alpha, _worth(doubt, alpha, prior, labels))
+
+    def _decode(
+        self, points: list[Point], previous: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        key = (*points, None if previous is None else previous.tobytes())
+        encoding = self.encoding.result()
+        self._answers[key] = self._answers.pop(key, None) or models.attempt(
+            self.device, lambda on: models.sam(on).decode(encoding, points, previous)
+        )
+        if len(self._answers) > REMEMBERED:
+            del self._answers[next(iter(self._answers))]
+        return self._answers[key]
+
+    @torch.no_grad()
+    def _run_head(self, maps: np.ndarray, device: torch.device) -> np.ndarray:
+        """GRID x GRID x 5: the three chances, alpha and doubt."""
+        evidence = torch.from_numpy(maps).permute(2, 0, 1)[None].to(device)
+        features = [f.to(device, devices.fast_dtype(device)) for f in self.encoding.result()]
+        alike = likeness(features[2], evidence)
+        with devices.mixed_precision(device):
+            logits = models.head(device)(evidence, alike, *features)
+        outputs = [logits.classes.softmax(1), logits.alpha.sigmoid(), logits.doubt.sigmoid()]
+        return torch.cat(outputs, 1)[0].permute(1, 2, 0).cpu().numpy()
+
+
+def _held_to_mask(result: np.ndarray, labels: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Far from its edge, a user's mask changes only where a stroke reaches the change."""
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * MASK_REACH + 1,) * 2)
+    inside, outside = cv2.erode(mask, disc) > 0.98, cv2.dilate(mask, disc) < 0.02
+    for region, label in ((inside, FOREGROUND), (outside, BACKGROUND)):
+        contrary = (labels != UNMARKED) & (labels != label)
+        changed = region & (result[..., label - 1] <= THRESHOLD)
+        held = changed & ~prompting.touching(changed, contrary)
+        result[held] = (1, 0, 0, 1, 0) if label == FOREGROUND else (0, 1, 0, 0, 0)
+    return result
+
+
+def _worth(
+    doubt: np.ndarray, alpha: np.ndarray, prior: np.ndarray, labels: np.ndarray
+) -> np.ndarray:
+    """The error that a stroke could mend: doubt in regions wide enough for a brush.
+
+    To it are added the parts beside the subject that SAM would join to it, and that no stroke
+    has ruled out. The head can be sure of those, and wrong.
+    """
+    wide = cv2.morphologyEx(doubt, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    adjoining = (
+        cv2.morphologyEx(
+            ((prior[1] > 0) & (alpha < 0.5)).view(np.uint8),
+            cv2.MORPH_OPEN,
+            np.ones((5, 5), np.uint8),
+        )
+        > 0
+    )
+    adjoining &= ~prompting.touching(adjoining, labels == BACKGROUND)
+    return wide + 0.1 * doubt + np.float32(0.02) * adjoining

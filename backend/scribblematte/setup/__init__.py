@@ -1,0 +1,1 @@
+"""Putting the plug-ins in place, and checking an install."""

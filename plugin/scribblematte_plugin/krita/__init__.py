@@ -1,0 +1,1 @@
+"""The Krita plugin: an extension, a document adapter and a Qt view."""
