@@ -163,7 +163,7 @@ def main() -> None:
     modes.add_argument("--uninstall", action="store_true", help="remove what this script installed")
     modes.add_argument("--test", action="store_true", help="set up .venv here, and run the tests")
     options = parser.parse_args()
-    if sys.version_info < (3, 11):  # noqa: UP036
+    if sys.version_info < (3, 11):
         sys.exit("The backend needs Python 3.11 or later.")
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     try:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyvips
@@ -82,7 +83,7 @@ def write(path: Path, pixels: np.ndarray, like: Picture | None = None) -> None:
         if like.profile:
             image.set_type(pyvips.GValue.blob_type, PROFILE, like.profile)
     suffix = path.suffix.lower()
-    options = {".png": {"compression": 3}, ".webp": {"lossless": True}}.get(
+    options: Any = {".png": {"compression": 3}, ".webp": {"lossless": True}}.get(
         suffix, {"compression": "deflate"}
     )
     try:

@@ -4,6 +4,7 @@ import gc
 import logging
 import threading
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -77,7 +78,7 @@ def for_inference(network: Network, device: torch.device) -> Network:
     """Alters the network in place: folds batch norms in, and casts the convolutions."""
     for module in list(network.eval().modules()):
         children = list(module.named_children())
-        for (name, conv), (norm_name, norm) in zip(children, children[1:], strict=False):
+        for (name, conv), (norm_name, norm) in pairwise(children):
             if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
                 setattr(module, name, fuse_conv_bn_eval(conv, norm))
                 setattr(module, norm_name, nn.Identity())
@@ -90,7 +91,7 @@ def for_inference(network: Network, device: torch.device) -> Network:
 def _network(path: Path, kind: type[Network], device: torch.device) -> Network:
     if not path.is_file():
         raise InputError(f"there is no weights file {path}")
-    key = (path.resolve(), path.stat().st_mtime_ns, device)
+    key = (path.resolve(), path.stat().st_mtime_ns, kind, device)
     return _once(key, lambda: for_inference(store.load(path, kind), device))
 
 

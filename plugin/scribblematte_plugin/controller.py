@@ -124,7 +124,8 @@ class Controller:
     def drawing(self) -> drawing.Drawing:
         viewport, frame, rect = self.viewport, None, (0.0, 0.0, 0.0, 0.0)
         if self.frame:
-            frame = Pixels(*self.frame.request.size, 4, "u1", self.frame.frames[0])
+            width, height = self.frame.request.size
+            frame = Pixels(width, height, 4, "u1", self.frame.frames[0])
             rect = viewport.rect(self.frame.request.box)
         bare = self._strokes_hidden or "original" in self._held
         strokes = [*(() if bare else self.work.strokes), *([self._stroke()] if self._path else [])]
@@ -288,8 +289,9 @@ class Controller:
         else:
             self.box = answer.header["box"] and tuple(answer.header["box"])
             if self.box:
+                if self._asked and not self._path:  # the first box comes unasked, so moves nothing
+                    self.viewport = self.viewport.showing(self.box)
                 self._asked.append(self.box)
-                self.viewport = self.viewport if self._path else self.viewport.showing(self.box)
 
     def _change(self, **changes: Any) -> None:
         self.work = replace(self.work, settings=replace(self.settings, **changes))

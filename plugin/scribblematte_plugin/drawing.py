@@ -14,7 +14,7 @@ Colour = tuple[float, float, float]
 Points = list[tuple[float, float]]
 
 WHITE, BLACK, YELLOW = (1.0, 1.0, 1.0), (0.0, 0.0, 0.0), (1.0, 0.85, 0.1)
-SURROUND = (0.25, 0.25, 0.25)  # neutral in any theme, as around an editor's own canvas
+SURROUND = (30 / 255,) * 3  # neutral in any theme, as around an editor's own canvas
 INK_OPACITY = 0.8
 SWATCH = (34, 14)
 # Each pen has a core line of its own, so that nobody needs to tell red from green.

@@ -70,12 +70,12 @@ class Run:
         )
         if self.rank > 0:
             for batches in loader:
-                self._step(batches)
+                self.step(batches)
             return
         bar = tqdm(loader, "Training", config.steps, initial=self.done, unit="step", mininterval=1)
         with SummaryWriter(config.out, purge_step=self.done + 1) as board:
             for batches in bar:
-                losses = self._step(batches)
+                losses = self.step(batches)
                 bar.set_postfix(losses, refresh=False)
                 for name, value in losses.items():
                     board.add_scalar(f"loss/{name}", value, self.done)
@@ -86,7 +86,7 @@ class Run:
                     self._validate(board)
         store.save(self.task.network, config.out / WEIGHTS)
 
-    def _step(self, batches: dict[str, dict[str, torch.Tensor]]) -> dict[str, float]:
+    def step(self, batches: dict[str, dict[str, torch.Tensor]]) -> dict[str, float]:
         settings = self.config.optimiser
         on_device = {
             name: {key: value.to(self.device, non_blocking=True) for key, value in batch.items()}

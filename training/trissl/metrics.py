@@ -17,7 +17,7 @@ def errors(alpha: np.ndarray, truth: np.ndarray, unknown: np.ndarray) -> dict[st
 
 
 def _gradient(alpha: np.ndarray) -> np.ndarray:
-    x = np.arange(-4, 5)
+    x = np.linspace(-4, 4, 9)
     bell = np.exp(-(x**2) / (2 * 1.4**2))
     kernel = np.outer(bell, x * bell)
     kernel /= np.linalg.norm(kernel)

@@ -4,6 +4,7 @@ Feature maps here are B x H x W x C.
 """
 
 from collections import OrderedDict
+from collections.abc import Callable
 from typing import Any
 
 import torch

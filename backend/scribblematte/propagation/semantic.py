@@ -66,7 +66,8 @@ class Semantic:
     ) -> tuple[np.ndarray, np.ndarray]:
         key = (*points, None if previous is None else previous.tobytes())
         encoding = self.encoding.result()
-        self._answers[key] = self._answers.pop(key, None) or models.attempt(
+        known = self._answers.pop(key, None)
+        self._answers[key] = known or models.attempt(
             self.device, lambda on: models.sam(on).decode(encoding, points, previous)
         )
         if len(self._answers) > REMEMBERED:
@@ -76,11 +77,12 @@ class Semantic:
     @torch.no_grad()
     def _run_head(self, maps: np.ndarray, device: torch.device) -> np.ndarray:
         """GRID x GRID x 5: the three chances, alpha and doubt."""
+        head = models.head(device)
         evidence = torch.from_numpy(maps).permute(2, 0, 1)[None].to(device)
         features = [f.to(device, devices.fast_dtype(device)) for f in self.encoding.result()]
         alike = likeness(features[2], evidence)
         with devices.mixed_precision(device):
-            logits = models.head(device)(evidence, alike, *features)
+            logits = head(evidence, alike, *features)
         outputs = [logits.classes.softmax(1), logits.alpha.sigmoid(), logits.doubt.sigmoid()]
         return torch.cat(outputs, 1)[0].permute(1, 2, 0).cpu().numpy()
 

@@ -121,7 +121,9 @@ class GimpDocument:
         image, selected = self.image, self.image.get_selected_layers()
         black = Gegl.Color.new("black")
         channel = Gimp.Channel.new(image, "matte", image.get_width(), image.get_height(), 0, black)
-        _write(channel, alpha, self.offset)
+        # In an 8-bit image, and there alone, GIMP files a channel's coverage under "Y'".
+        encoded = image.get_precision() == Gimp.Precision.U8_NON_LINEAR
+        _write(channel, alpha, self.offset, "Y' u8" if encoded else None)
         image.insert_channel(channel, None, 0)
         image.select_item(operation, channel)
         image.remove_channel(channel)
@@ -171,11 +173,11 @@ def _read(drawable: Any, rect: Rect, channels: int, depth: str, scale: float = 1
     return Pixels(width, height, channels, depth, data)
 
 
-def _write(drawable: Any, pixels: Pixels, corner: tuple[int, ...]) -> None:
+def _write(drawable: Any, pixels: Pixels, corner: tuple[int, ...], form: str | None = None) -> None:
     buffer, data = drawable.get_buffer(), memoryview(pixels.data)
     row_bytes = len(data) // pixels.height
     for top, rows in _bands(pixels.height, row_bytes):
         band = Gegl.Rectangle.new(corner[0], corner[1] + top, pixels.width, rows)
         part = bytes(data[top * row_bytes : (top + rows) * row_bytes])
-        buffer.set(band, _format(pixels.channels, pixels.depth), part)
+        buffer.set(band, form or _format(pixels.channels, pixels.depth), part)
     buffer.flush()

@@ -76,7 +76,7 @@ def _run(procedure: Any, mode: Any, image: Any, drawables: list[Any], config: An
 
 def _interactive(document: GimpDocument, launcher: Launcher) -> bool:
     try:
-        gi.require_versions({"GimpUi": "3.0", "Gtk": "3.0"})
+        gi.require_versions({"GimpUi": "3.0", "Gtk": "3.0", "Gdk": "3.0"})
         gi.require_foreign("cairo")
     except (ImportError, ValueError) as error:
         raise Refused(

@@ -44,7 +44,9 @@ class Hand:
         if rng.random() < 0.04:  # a sloppy stroke overshoots
             path.append(path[-1] + rng.uniform(2, 8) * np.exp(1j * heading))
         points = np.array([(p.real, p.imag) for p in (path[0], *path)], np.int32)
-        cv2.polylines(self.labels, [points], False, label, int(rng.integers(1, min(margin, 4) + 2)))
+        cv2.polylines(
+            self.labels, [points], False, label, int(rng.integers(1, min(int(margin), 4) + 2))
+        )
         return True
 
     def freehand(self) -> None:

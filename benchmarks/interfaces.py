@@ -1,0 +1,144 @@
+"""Times each feature through the library, the command line, the daemon and the editors."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pymatting
+
+from benchmarks.subjects import Subject
+from benchmarks.timing import Row, process, seconds, shown, typical
+from scribblematte import Finish, Matting, files, folders, matte
+from scribblematte.engines.classical import SOLVERS
+from scribblematte.pixels import fit, to_float
+from scribblematte_plugin import protocol
+from scribblematte_plugin.launcher import Launcher
+from scribblematte_plugin.remote import Remote
+from scribblematte_plugin.work import Work
+from tests.conftest import until
+from tests.editors.desktop import Desktop
+from tests.editors.drivers import Driver
+from tests.scenes import as_pixels
+
+PEER_PIXELS = 13e6  # past this, pymatting needs over 20 GB
+CLI = [sys.executable, "-m", "scribblematte"]
+
+
+def against_peers(
+    subject: Subject, band: str, folder: Path, desktop: Desktop | None
+) -> Iterator[Row]:
+    image, trimap = subject.image, subject.trimap(band)
+
+    def sad(alpha: np.ndarray) -> str:
+        return f"SAD {np.abs(alpha - subject.alpha).sum() / 1000:.1f}"
+
+    alpha = matte(image, trimap)
+    ours = typical(lambda: matte(image, trimap))
+    yield "Unknown share", f"{(trimap == 128).mean():.0%}"
+    yield "Network", f"{shown(ours)}, {sad(alpha)}"
+    if trimap.size > PEER_PIXELS:
+        return
+    results = []
+    theirs = typical(lambda: results.append(pymatting.estimate_alpha_cf(image / 255, trimap / 255)))
+    yield "pymatting closed form", f"{shown(theirs)} ({theirs / ours:.1f}x), {sad(results[0])}"
+    if desktop:
+        subject.save(folder, band)
+        graph = f"gegl:matting-global aux=[ gegl:load path={folder / 'trimap.png'} ] gegl:cast-format".split()
+        casts = ["input-format=Y float", "output-format=Y' float"]
+        command = ["gegl", folder / "photo.jpg", "-o", folder / "gegl.png", "--", *graph, *casts]
+        theirs = seconds(lambda: desktop.run(*command).check_returncode())
+        alpha = to_float(files.read(folder / "gegl.png", colour_managed=False).pixels[..., 0])
+        yield (
+            "GIMP global matting, whole process",
+            f"{shown(theirs)} ({theirs / ours:.1f}x), {sad(alpha)}",
+        )
+
+
+def engines(subject: Subject) -> Iterator[Row]:
+    trimap = subject.trimap("thin")
+    for name in SOLVERS:
+        yield (
+            f"Engine {name}",
+            shown(seconds(lambda name=name: matte(subject.image, trimap, engine=name))),
+        )
+
+
+def library(subject: Subject, preset: str) -> Iterator[Row]:
+    first, *others = subject.strokes()
+    start = time.perf_counter()
+    matting = Matting(subject.image, preset=preset, engine="network")
+    matting.suggest()
+    yield "Open to first suggestion", shown(time.perf_counter() - start)
+    matting.add_stroke(*first)
+    yield (
+        "First stroke to `trimap()`, with all analysis",
+        shown(seconds(lambda: matting.has_subject() and matting.trimap())),
+    )
+    previews = [
+        seconds(lambda s=stroke: (matting.add_stroke(*s), matting.preview(1024)))
+        for stroke in others
+    ]
+    yield "Stroke to `preview(1024)`", shown(previews)
+    yield "Next suggestion", shown(seconds(matting.suggest))
+    yield "Final matte", shown(seconds(matting.alpha))
+    if preset == "default":
+        yield "Cut-out", shown(typical(matting.cutout))
+        for control, value in {
+            "smooth": 5,
+            "shift": 5,
+            "feather": 10,
+            "contrast": 50,
+            "invert": True,
+        }.items():
+            finish = Finish(**{control: value})
+            yield control.capitalize(), shown(typical(lambda finish=finish: matting.alpha(finish)))
+
+
+def command_line(subject: Subject, folder: Path) -> Iterator[Row]:
+    subject.save(folder, "thin")
+    duration, peak = process(
+        [*CLI, "cut", "photo.jpg", "--trimap", "trimap.png", "-o", "cut.png"], cwd=folder
+    )
+    yield "`cut --trimap`, and peak memory", f"{shown(duration)}, {peak:.2f} GB"
+    yield "`suggest`", shown(process([*CLI, "suggest", "photo.jpg"], cwd=folder)[0])
+
+
+def daemon(subject: Subject) -> Iterator[Row]:
+    pixels, strokes = as_pixels(subject.image), tuple(subject.strokes())
+    size = pixels.width, pixels.height
+    view = protocol.Render("matte", (0, 0, *size), fit(size, 1024), {}, False, False)
+    with closing(Remote(Launcher(sys.executable, folders.data()), pixels)) as remote:
+        yield (
+            "Open to first suggestion",
+            shown(seconds(lambda: remote.ask(Work(), protocol.Suggest([])))),
+        )
+        remote.ask(Work(strokes), protocol.Suggest([]))  # waits for SAM
+        remote.ask(Work(strokes[:1]), view)
+        previews = [
+            seconds(lambda n=n: remote.ask(Work(strokes[:n]), view))
+            for n in range(2, len(strokes) + 1)
+        ]
+        yield "Stroke to preview", shown(previews)
+        yield (
+            "Final matte",
+            shown(
+                seconds(lambda: remote.ask(Work(strokes), protocol.Result({}, "u1", None, False)))
+            ),
+        )
+
+
+def editor(subject: Subject, driver: Driver) -> Iterator[Row]:
+    """By screenshots and xdotool, whose own delays are in the figures."""
+    driver.open(subject.image, view="matte")
+    yield "Menu to the photo in the dialog", shown(seconds(driver.open_dialog))
+    strokes = subject.strokes()
+    for label, points, _ in sorted(strokes, key=lambda stroke: stroke.label != "foreground")[:1]:
+        driver.draw(label, points[:: len(points) // 4 + 1])
+    driver.shape = driver.photo[:1:-1]
+    grey = lambda: np.ptp(cv2.medianBlur(driver.canvas(), 31), axis=2).mean() < 2  # noqa: E731
+    yield "First stroke to a matte on screen", shown(seconds(lambda: until(grey)))
+    yield "Apply", shown(seconds(driver.apply))

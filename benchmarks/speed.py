@@ -1,0 +1,139 @@
+"""Times every feature through every interface, beside the peers. Prints Markdown tables."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import click
+import pymatting
+import torch
+
+from benchmarks import interfaces, subjects
+from benchmarks.timing import Row, seconds, shown, typical
+from scribblematte import devices, sam_files
+from scribblematte import folders as user_folders
+from scribblematte.daemon import control
+from scribblematte_plugin.launcher import Launcher
+from tests.editors.desktop import Desktop, lacks
+from tests.editors.drivers import Gimp, Krita
+from trissl import config, loop
+from trissl.data import folders
+from trissl.data.catalogue import Catalogue
+
+PARTS = ("peers", "engines", "library", "cli", "daemon", "editors", "start")
+
+
+def start_up(photos: Path, scratch: Path) -> Iterator[Row]:
+    for word in ("--help", "status"):
+        run = lambda word=word: subprocess.run(
+            [*interfaces.CLI, word], capture_output=True, check=False
+        )  # noqa: E731
+        yield f"`scribblematte {word}`", shown(typical(run))
+    control.stop()
+    yield (
+        "Starting the daemon",
+        shown(seconds(lambda: Launcher(sys.executable, user_folders.data()).connect().close())),
+    )
+    control.stop()
+    overrides = [
+        f"data.photos=['{photos}']",
+        f"data.backgrounds=['{photos / 'image'}']",
+        f"data.cache={scratch}",
+    ]
+    settings = config.load(
+        "shipped-1-supervised", [*overrides, "compile=false", "pretrained=false", f"out={scratch}"]
+    )
+    run = loop.Run(settings, Catalogue(settings), 0, devices.choose())
+    batches = run.task.batches(0)
+    run.step(batches[0])
+    yield (
+        "Training, in 160-pixel crops a second",
+        f"{settings.batch / typical(lambda: run.step(batches[0])):.0f}",
+    )
+
+
+@click.command()
+@click.argument("photos", type=click.Path(exists=True, resolve_path=True, path_type=Path))
+@click.option("--photo", default=0, help="Which of the folder's photos to enlarge.")
+@click.option("--size", "sizes", multiple=True, default=[0.5, 2, 12, 50], help="In megapixels.")
+@click.option("--only", "parts", multiple=True, type=click.Choice(PARTS), default=PARTS)
+def main(photos: Path, photo: int, sizes: tuple[float, ...], parts: tuple[str, ...]) -> None:
+    """PHOTOS holds image/ and alpha/. Run nothing else meanwhile."""
+    entry = folders.entries(photos, folders.PHOTOS)[photo]
+    tables: dict[str, dict[str, dict[object, str]]] = defaultdict(lambda: defaultdict(dict))
+
+    def record(title: str, size: object, rows: Iterator[Row]) -> None:
+        for name, figure in rows:
+            tables[title][name][size] = figure
+            print(title, size, name, figure, sep=" / ", file=sys.stderr)
+
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        os.environ |= {
+            "SCRIBBLEMATTE_SAM": str(sam_files.folder()),
+            "SCRIBBLEMATTE_HOME": str(scratch),
+        }
+        stack.callback(control.stop)
+        desktop = None if lacks("gimp") else stack.enter_context(closing(Desktop(scratch)))
+        small = subjects.enlarged(entry, 0.05)  # loads and compiles what would be timed cold
+        pymatting.estimate_alpha_cf(small.image / 255, small.trimap("thin") / 255)
+        for part in {"engines", "library", "daemon"} & set(parts):
+            list(
+                interfaces.library(small, "default")
+                if part == "library"
+                else getattr(interfaces, part)(small)
+            )
+        for size in sizes:
+            real = subjects.enlarged(entry, size)
+            if "peers" in parts:
+                record(
+                    "A photo, wide band",
+                    size,
+                    interfaces.against_peers(real, "wide", scratch, desktop),
+                )
+                exact = subjects.composite(entry, size)
+                record(
+                    "A composite, thin band",
+                    size,
+                    interfaces.against_peers(exact, "thin", scratch, desktop),
+                )
+            if "engines" in parts:
+                record("Classical engines", size, interfaces.engines(real))
+            for preset in ("default", "paper") * ("library" in parts):
+                record(f"Library, {preset} preset", size, interfaces.library(real, preset))
+            if "cli" in parts:
+                record("Command line", size, interfaces.command_line(real, scratch))
+            if "daemon" in parts:
+                record("Daemon", size, interfaces.daemon(real))
+        for kind in (Gimp, Krita) * ("editors" in parts):
+            if not lacks(kind.__name__.lower()):
+                (scratch / kind.__name__).mkdir()
+                sam = sam_files.folder()
+                with kind(
+                    scratch / kind.__name__, scratch, [sam], SCRIBBLEMATTE_SAM=str(sam)
+                ) as driver:
+                    for size in sizes:
+                        record(
+                            kind.__name__,
+                            size,
+                            interfaces.editor(subjects.enlarged(entry, size), driver),
+                        )
+        if "start" in parts:
+            record("Start-up and training", "", start_up(photos, scratch))
+    print(f"Device: {devices.choose()}, {torch.get_num_threads()} threads\n")
+    for title, rows in tables.items():
+        columns = list(dict.fromkeys(size for row in rows.values() for size in row))
+        print(f"| {title} |", " | ".join(f"{size:g} MP" if size else "" for size in columns), "|")
+        print("|" + " --- |" * (len(columns) + 1))
+        for name, row in rows.items():
+            print(f"| {name} |", " | ".join(row.get(size, "") for size in columns), "|")
+        print()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,126 @@
+"""Trimap to alpha: every engine, large images, weights files and GPU faults."""
+
+import json
+
+import numpy as np
+import pymatting
+import pytest
+import safetensors.torch
+import torch
+
+from scribblematte import InputError, devices, matte, models
+from scribblematte.engines import NAMES, classical, network
+from scribblematte.networks import store
+from scribblematte.networks.compact import Compact
+from tests.scenes import furry_ball
+
+
+@pytest.mark.parametrize("engine", NAMES)
+def test_an_engine_recovers_fur_and_keeps_known_pixels(ball, engine, capfd):
+    trimap = ball.trimap
+    alpha = matte(ball.image, trimap=trimap, engine=engine)
+    assert np.abs(alpha - ball.alpha)[trimap == 128].mean() < 0.06
+    assert (alpha[trimap != 128] * 255 == trimap[trimap != 128]).all()
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("engine", NAMES)
+def test_a_trimap_with_no_sure_foreground_is_valid(ball, engine):
+    alpha = matte(ball.image, trimap=np.minimum(ball.trimap, 128), engine=engine)
+    assert alpha[ball.alpha == 1].mean() > 0.6
+    assert alpha[ball.alpha == 0].mean() < 0.02
+
+
+@pytest.mark.parametrize("engine", NAMES)
+@pytest.mark.parametrize("value", [0, 128, 255])
+def test_a_flat_image_and_trimap_give_a_finite_matte(engine, value):
+    alpha = matte(
+        np.zeros((9, 40, 3), np.uint8), trimap=np.full((9, 40), value, np.uint8), engine=engine
+    )
+    assert ((alpha >= 0) & (alpha <= 1)).all()
+    assert value == 128 or (alpha * 255 == value).all()
+
+
+def test_closed_form_agrees_with_pymattings_own_solver(ball):
+    theirs = pymatting.estimate_alpha_cf(ball.image / 255, ball.trimap / 255)
+    assert np.abs(matte(ball.image, trimap=ball.trimap, engine="closed-form") - theirs).max() < 0.01
+
+
+@pytest.mark.parametrize(("module", "engine"), [(network, "network"), (classical, "closed-form")])
+def test_tiles_give_the_whole_images_matte_with_no_seams(module, engine, monkeypatch):
+    scene = furry_ball(900, 700)
+    whole = matte(scene.image, trimap=scene.trimap, engine=engine)
+    monkeypatch.setattr(module, "WHOLE_PIXELS", 60_000)
+    tiled = matte(scene.image, trimap=scene.trimap, engine=engine)
+    assert (tiled != whole).any()
+    assert np.quantile(np.abs(tiled - whole)[scene.trimap == 128], 0.999) < 0.15
+    assert scene.error(tiled) < 1.3 * scene.error(whole)
+
+
+def test_folding_batch_norms_keeps_the_result(ball):
+    plain = store.load(store.SHIPPED / "matting.safetensors", Compact)
+    alpha = network.NetworkEngine(plain)(ball.image, ball.trimap)
+    assert np.abs(alpha - matte(ball.image, trimap=ball.trimap, device="cpu")).max() < 0.05
+
+
+def test_a_batch_that_runs_out_of_memory_is_retried_smaller(monkeypatch):
+    scene, tile, sizes = furry_ball(900, 700), Compact.tile, []
+    monkeypatch.setattr(network, "WHOLE_PIXELS", 60_000)
+    expected = matte(scene.image, trimap=scene.trimap)
+
+    def cramped(self, image, *rest):
+        sizes.append(len(image))
+        if len(image) > 1:
+            raise torch.OutOfMemoryError
+        return tile(self, image, *rest)
+
+    monkeypatch.setattr(Compact, "tile", cramped)
+    np.testing.assert_allclose(matte(scene.image, trimap=scene.trimap), expected, atol=0.02)
+    assert sizes[0] > sizes[-1] == 1
+
+
+def test_a_failing_gpu_gives_the_cpus_matte(ball, sam, monkeypatch, caplog):
+    expected = matte(ball.image, scribbles=ball.scribbled(), device="cpu")
+
+    def failing(load):
+        def on_device(*arguments):
+            if arguments[-1].type == "cuda":
+                raise RuntimeError("CUDA error: unspecified launch failure")
+            return load(*arguments)
+
+        return on_device
+
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    for name in ("matting", "head", "sam"):
+        monkeypatch.setattr(models, name, failing(getattr(models, name)))
+    assert (matte(ball.image, scribbles=ball.scribbled()) == expected).all()
+    assert "the CPU takes over" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("cuda", "mps", "chosen"), [(1, True, "cuda"), (0, True, "mps"), (0, False, "cpu")]
+)
+def test_the_fastest_device_is_chosen(monkeypatch, cuda, mps, chosen):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: cuda)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    assert devices.choose().type == chosen
+
+
+def test_a_pickle_is_refused_without_being_run(ball, tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
+
+    torch.save(Trap(), tmp_path / "w.safetensors")
+    with pytest.raises(InputError, match="not a weights file"):
+        matte(ball.image, trimap=ball.trimap, weights=tmp_path / "w.safetensors")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_newer_weights_and_the_wrong_network_are_named(ball, tmp_path):
+    header = {"scribblematte": json.dumps({"format": 2})}
+    safetensors.torch.save_file({}, tmp_path / "w.safetensors", header)
+    with pytest.raises(InputError, match="newer release"):
+        matte(ball.image, trimap=ball.trimap, weights=tmp_path / "w.safetensors")
+    with pytest.raises(InputError, match="holds a trimap-head"):
+        matte(ball.image, trimap=ball.trimap, weights=store.SHIPPED / "trimap-head.safetensors")

@@ -1,0 +1,284 @@
+"""trissl, from folders of pictures to weights that the product runs."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from scribblematte import InputError, matte
+from scribblematte.engines import network as network_engine
+from scribblematte.networks import store
+from scribblematte.networks.baselines import PriorBlock
+from tests.conftest import run_cli, until
+from tests.scenes import furry_ball
+from trissl import branches, checkpoints, config, loop
+from trissl.data import generator, trimaps
+from trissl.data.catalogue import Catalogue
+from trissl.data.crops import Crops
+
+NETWORKS = ["compact", "matteformer", "elgt"]
+SETTINGS = """
+out = "run"
+steps = 4
+batch = 2
+pretrained = false
+device = "cpu"
+weak = { enabled = true, start = 2 }
+optimiser = { warm_up = 1, rate = 1e-3 }
+
+[data]
+photos = ["photos"]
+backgrounds = ["photos/image"]
+unlabelled = ["rough"]
+validation_share = 0.25
+crop = 64
+cache = "cache"
+"""
+
+
+def fill(folder, **subfolders):
+    for seed in range(4):
+        scene = furry_ball(128, 96, seed=seed)
+        alpha = np.uint8(scene.alpha * 255)
+        kinds = {"image": scene.image, "alpha": alpha, "mask": alpha > 128, "trimap": scene.trimap}
+        for name, kind in subfolders.items():
+            (folder / name).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(kinds[kind]).save(folder / name / f"{seed}.png")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fill(tmp_path / "photos", image="image", alpha="alpha")
+    fill(tmp_path / "rough", image="image", mask="mask")
+    (tmp_path / "c.toml").write_text(SETTINGS)
+    return tmp_path
+
+
+def load(*overrides):
+    return config.load("c.toml", [*overrides])
+
+
+def trissl(*arguments):
+    return run_cli(*arguments, program="trissl")
+
+
+def tensors(run):
+    return checkpoints.network_in(config.Path(run)).state_dict()
+
+
+def same(first, second):
+    return all(torch.equal(first[name], second[name]) for name in first)
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_each_network_trains_on_both_branches_and_runs_in_the_product(
+    folder, ball, name, monkeypatch
+):
+    loop.train(load(f"network={name}"))
+    board = EventAccumulator("run").Reload()
+    assert [event.step for event in board.Scalars("loss/weak")] == [3, 4]
+    assert board.Tags()["images"]
+    weights, trimap = folder / "run/weights.safetensors", ball.trimap
+    whole = matte(ball.image, trimap=trimap, weights=weights)
+    monkeypatch.setattr(network_engine, "WHOLE_PIXELS", 10_000)
+    for alpha in (whole, matte(ball.image, trimap=trimap, weights=weights)):
+        assert (alpha[trimap != 128] * 255 == trimap[trimap != 128]).all()
+        assert (alpha != matte(ball.image, trimap=trimap)).any()
+        assert 0 <= alpha.min() <= alpha.max() <= 1
+
+
+def test_training_lowers_the_error_and_the_commands_report_and_export_it(folder):
+    loop.train(load("steps=1", "out=start"))
+    loop.train(load("steps=40", "optimiser.muon_rate=0.005"))
+    assert trissl("export", "run", "w.safetensors").returncode == 0
+    before, after = (
+        json.loads(trissl("evaluate", run, "photos").stdout)["all"]
+        for run in ("start", "w.safetensors")
+    )
+    assert set(after) == {"images", "SAD", "MSE", "Grad", "Conn"}
+    assert after["SAD"] < 0.7 * before["SAD"]
+
+
+def test_a_killed_run_resumes_exactly(folder):
+    settings = ["steps=24", "checkpoint_every=3", "optimiser.muon_rate=0.005"]
+    command = [sys.executable, "-m", "trissl", "train", "c.toml", *(f"--set={s}" for s in settings)]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        until((folder / "run/checkpoint.pt").exists)
+        process.kill()
+    assert checkpoints.read(folder / "run/checkpoint.pt")["step"] < 24
+    loop.train(load(*settings))
+    loop.train(load(*settings, "out=straight"))
+    assert same(tensors("run"), tensors("straight"))
+    with pytest.raises(InputError, match="another value of `seed`"):
+        loop.train(load(*settings, "seed=1"))
+
+
+def test_a_run_goes_on_from_exported_weights_alone(folder):
+    shipped = store.SHIPPED / "matting.safetensors"
+    loop.train(load(f"weights={shipped}", "steps=1", "optimiser.rate=1e-6"))
+    name = "detail.enter.weight"
+    torch.testing.assert_close(
+        tensors("run")[name], safetensors.torch.load_file(shipped)[name].float(), atol=1e-5, rtol=0
+    )
+
+
+def test_two_processes_train_under_torchrun(folder):
+    launch = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--rdzv-backend=c10d",
+        "--rdzv-endpoint=127.0.0.1:0",
+        "--local-addr=127.0.0.1",
+    ]
+    subprocess.run([*launch, "-m", "trissl", "train", "c.toml"], check=True)
+    loop.train(load("out=alone"))
+    assert checkpoints.read(folder / "run/checkpoint.pt")["step"] == 4
+    gap = tensors("run")["detail.enter.weight"] - tensors("alone")["detail.enter.weight"]
+    assert 1e-4 < gap.abs().max() < 0.02  # the same start, but the second process's crops count
+
+
+def test_the_teacher_is_the_fine_pass_in_eval_mode_with_no_gradient():
+    settings, passes = load(), []
+    task = branches.TriSSL(store.ARCHITECTURES["compact"](), settings, Catalogue(settings))
+    task.network.register_forward_hook(
+        lambda module, inputs, _: passes.append(
+            (inputs[1], module.training, torch.is_grad_enabled())
+        )
+    )
+    batch = task.batches(0)[2]["unlabelled"]
+    assert task.weak(batch) > 0
+    assert [(trimap is batch["fine"], *modes) for trimap, *modes in passes] == [
+        (True, False, False),
+        (False, True, True),
+    ]
+    assert (batch["coarse"] == 0.5).sum() > (batch["fine"] == 0.5).sum()
+
+
+def test_the_trimap_head_trains(folder, sam):
+    for subfolder in ("image", "alpha"):
+        for stem in "23":
+            (folder / f"photos/{subfolder}/{stem}.png").unlink()
+    overrides = [
+        "network=trimap-head",
+        "weak.enabled=false",
+        "data.unlabelled=[]",
+        "data.validation_share=0.5",
+    ]
+    loop.train(load(*overrides, "data.scene_count=1", "steps=20", "optimiser.muon_rate=0.005"))
+    curve = [event.value for event in EventAccumulator("run").Reload().Scalars("loss/trimap")]
+    assert np.mean(curve[-5:]) < np.mean(curve[:5])
+    assert "RMSE" in (folder / "run/validation.jsonl").read_text()
+
+
+@pytest.mark.parametrize(
+    ("key", "layout"),
+    [
+        ("foregrounds", {"fg": "image", "alpha": "alpha"}),
+        ("foregrounds", {"FG": "image", "GT": "alpha"}),
+        ("photos", {"original": "image", "mask": "alpha"}),
+        ("unlabelled", {"image": "image", "trimap": "trimap"}),
+        ("unlabelled", {"image": "image", "trimap-fine": "trimap", "trimap-coarse": "trimap"}),
+        ("unlabelled", {"FG": "image", "GT": "alpha"}),
+    ],
+)
+def test_each_folder_layout_gives_batches(folder, key, layout):
+    fill(folder / "set", **layout)
+    mix = "data.mix={recomposited=1, generated=1}"
+    settings = load(f"data.{key}=['set']", "batch=8", "data.trimaps=imperfect", mix)
+    catalogue = Catalogue(settings)
+    assert all(entry.picture.parts[0] == "set" for entry in getattr(catalogue, key))
+    for batch in Crops(settings, catalogue)[2].values():
+        for name, maps in batch.items():
+            assert maps.shape == (8, 3 if name in ("image", "front", "back") else 1, 64, 64)
+            assert -1e-3 <= maps.min() < maps.max() <= 1.001
+
+
+def test_a_partition_keeps_labelled_unlabelled_and_validation_apart():
+    catalogue = Catalogue(load("data.labelled_share=0.34", "data.unlabelled=[]"))
+    groups = catalogue.photos, catalogue.unlabelled, catalogue.validation
+    assert [len(group) for group in groups] == [1, 2, 1]
+    assert len({entry for group in groups for entry in group}) == 4
+
+
+@pytest.mark.parametrize("kind", generator.KINDS, ids=lambda kind: kind.__name__)
+def test_each_generated_kind_has_a_subject_a_background_and_soft_pixels(kind):
+    canvas = generator.Canvas(np.random.default_rng(1), np.ones((320, 320, 3), np.float32), False)
+    kind(canvas)
+    alpha = canvas.finish()[..., 3]
+    assert (
+        min((alpha == 0).mean(), (alpha > 60).mean(), ((alpha > 5) & (alpha < 250)).mean()) > 0.005
+    )
+
+
+def test_imperfect_trimaps_vary_and_some_have_no_sure_foreground(ball):
+    rng = np.random.default_rng(0)
+    made = [trimaps.imperfect(rng, ball.alpha) for _ in range(60)]
+    widths = [(trimap == 0.5).mean() for trimap in made]
+    assert max(widths) > 3 * min(widths)
+    assert 0 < sum(1 not in trimap for trimap in made) < 30
+
+
+def test_prior_tokens_are_region_means_and_zero_for_an_empty_region():
+    block, x = PriorBlock(96, 0), torch.randn(1, 4, 4, 96)
+    regions = torch.zeros(1, 3, 4, 4)
+    regions[:, 0, :1], regions[:, 1, 1:] = 1, 1
+    normed = block.norm1(x)[0]
+    expected = torch.stack([normed[:1].mean((0, 1)), normed[1:].mean((0, 1)), torch.zeros(96)])
+    torch.testing.assert_close(block.summarise(x, regions)[0], expected)
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("stepz=3", "stepz: there is no such key"),
+        ("data.crop=100", "data.crop"),
+        ("optimiser.rate=fast", "optimiser.rate"),
+        ("data.photos=['rough']", "rough must hold"),
+        ("data.unlabelled=[]", "weak.enabled needs"),
+        ("data.backgrounds=['nowhere']", "nowhere is not a folder"),
+    ],
+)
+def test_a_bad_config_is_refused_before_training(folder, override, cause):
+    with pytest.raises(InputError, match=cause):
+        loop.train(load(override))
+    assert not (folder / "run").exists()
+
+
+def test_a_bad_data_folder_is_refused_with_the_file_named(folder):
+    Image.new("L", (5, 5)).save("photos/alpha/1.png")
+    assert (
+        trissl("train", "c.toml").stderr
+        == "Error: photos/alpha/1.png is not the size of photos/image/1.png\n"
+    )
+    shutil.move("photos/alpha/0.png", "elsewhere.png")
+    with pytest.raises(InputError, match=r"0\.png has no match"):
+        Catalogue(load())
+
+
+@pytest.mark.parametrize("name", sorted(file.stem for file in config.BUNDLED.glob("*.toml")))
+def test_each_bundled_config_runs_at_a_small_scale_by_override(folder, name):
+    fill(folder / "set", fg="image", alpha="alpha")
+    small = [
+        "data.foregrounds=['set']",
+        "data.photos=['photos']",
+        "data.backgrounds=['photos/image']",
+    ]
+    small += [
+        "data.unlabelled=['rough']",
+        "data.labelled_share=0.5",
+        "data.cache=cache",
+        "data.crop=32",
+    ]
+    settings = config.load(name, [*small, "batch=1", "weak.start=0"])
+    assert ("unlabelled" in Crops(settings, Catalogue(settings))[0]) == settings.weak.enabled
+    assert settings.out.name == name
