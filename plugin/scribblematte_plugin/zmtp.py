@@ -8,6 +8,7 @@ from __future__ import annotations
 import select
 import socket
 import struct
+import sys
 from collections.abc import Sequence
 
 from scribblematte_plugin.protocol import HOST, Bytes, ProtocolError
@@ -16,6 +17,9 @@ MORE, LONG, COMMAND = 1, 2, 4
 GREETING = (b"\xff" + bytes(8) + b"\x7f\x03\x00NULL").ljust(64, b"\0")
 READY = b"\x05READY\x0bSocket-Type" + struct.pack(">I", 6) + b"DEALER"
 MOST_FRAMES = 4
+# Krita's Python does not ignore SIGPIPE, so a write to a dead daemon would end the whole editor.
+NO_SIGNAL = getattr(socket, "MSG_NOSIGNAL", 0)
+MACOS_NOSIGPIPE = 0x1022
 
 
 class Dealer:
@@ -24,7 +28,7 @@ class Dealer:
     def __init__(self, connected: socket.socket) -> None:
         self.socket = connected
         self.largest_frame = 4096  # until the other side has proved itself
-        self.socket.sendall(GREETING)
+        self._write(GREETING)
         greeting = self._read(len(GREETING))
         if greeting[0] != 0xFF or greeting[10] < 3 or greeting[12:17] != b"NULL\0":
             raise ProtocolError("the server does not speak ZMTP 3")
@@ -38,6 +42,8 @@ class Dealer:
         connected = socket.create_connection((HOST, port), timeout)
         try:
             connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if sys.platform == "darwin":
+                connected.setsockopt(socket.SOL_SOCKET, MACOS_NOSIGPIPE, 1)
             return cls(connected)
         except BaseException:
             connected.close()
@@ -66,10 +72,13 @@ class Dealer:
 
     def _send_frame(self, body: Bytes, flags: int) -> None:
         if len(body) < 256:
-            self.socket.sendall(bytes([flags, len(body)]) + body)
+            self._write(bytes([flags, len(body)]) + body)
         else:
-            self.socket.sendall(struct.pack(">BQ", flags | LONG, len(body)))
-            self.socket.sendall(body)
+            self._write(struct.pack(">BQ", flags | LONG, len(body)))
+            self._write(body)
+
+    def _write(self, data: Bytes) -> None:
+        self.socket.sendall(data, NO_SIGNAL)
 
     def _read_frame(self) -> tuple[int, bytearray]:
         flags = self._read(1)[0]

@@ -145,6 +145,11 @@ class Krita(Driver):
     MENU = "alt+t"
     WINDOW = r"^Krita$|\.kra"
 
+    def choose_from_menu(self):
+        self.focus_editor()
+        until(self.inside.activate)
+        super().choose_from_menu()
+
     def launch(self):
         config, scripts = self.folder / ".config", self.folder / ".local/share/krita/pykrita"
         config.mkdir(exist_ok=True)

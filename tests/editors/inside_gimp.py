@@ -145,6 +145,17 @@ def script(scribbles, **arguments):
     return None if result.index(0) == Gimp.PDBStatusType.SUCCESS else result.index(1)
 
 
+def example(code, scribbles):
+    image = state["image"]
+    strokes = Gimp.file_load_layer(
+        Gimp.RunMode.NONINTERACTIVE, image, Gio.File.new_for_path(scribbles)
+    )
+    image.insert_layer(strokes, None, 0)
+    exec(code, {"Gimp": Gimp, "scribble_layer": strokes} | state)
+    image.remove_layer(strokes)
+    return len(image.get_layers())
+
+
 def serve():
     Gegl.init(None)
     while True:

@@ -68,8 +68,13 @@ def open_photo(path, kind):
         layer.addChildNode(mask, None)
     state.update(document=document, rect=(*corner, width, height))
     save_and_reopen(path)
-    if kind == "selected mask":
-        state["document"].setActiveNode(state["layer"].childNodes()[0])
+    state["active"] = state["layer"].childNodes()[0] if kind == "selected mask" else state["layer"]
+
+
+def activate():
+    """Krita picks a node of its own just after a document opens, so this comes later."""
+    state["document"].setActiveNode(state["active"])
+    return state["document"].activeNode() == state["active"]
 
 
 def save_and_reopen(stem):
@@ -82,8 +87,7 @@ def save_and_reopen(stem):
     document = state["document"] = app.openDocument(f"{stem}.kra")
     app.activeWindow().addView(document)
     document.waitForDone()
-    state["layer"] = layers()[-1]
-    document.setActiveNode(state["layer"])
+    state["layer"] = state["active"] = layers()[-1]
 
 
 def layers():

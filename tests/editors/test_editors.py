@@ -10,6 +10,7 @@ from scribblematte.daemon import control
 from tests.conftest import kill_daemon, unavailable, until
 from tests.editors.desktop import lacks
 from tests.editors.drivers import Gimp, Krita
+from tests.test_docs import blocks
 
 pytestmark = pytest.mark.editor
 
@@ -186,5 +187,7 @@ def test_gimps_procedure_runs_in_a_script(editor, ball):
     assert editor.inside.script(scribbles, invert=True) is None
     assert ball.error(1 - editor.mask()) < 0.01
     assert "has a mask already" in editor.inside.script(scribbles)
+    editor.open(ball.image)
+    assert editor.inside.example(blocks("docs/editors.md", "python")[0], scribbles) == 2  # layers
     editor.open(ball.image, "indexed")
     assert "Image > Mode > RGB" in editor.inside.script(scribbles)

@@ -45,6 +45,7 @@ class Data(Section):
     crop: Annotated[int, Field(gt=0, multiple_of=32)] = 512
     scales: Range = (0.5, 1.5)
     trimaps: Literal["eroded", "imperfect"] = "eroded"
+    harsh_light: bool = False  # dims some crops, and puts glints on generated subjects
     cache: Path = platformdirs.user_cache_path("trissl")
     workers: Count = 0
 
@@ -73,6 +74,7 @@ class Config(Section):
     pretrained: bool = True  # without `weights`, start from the network's ImageNet backbone
     seed: Count = 0
     steps: PositiveInt = 200_000
+    stop: PositiveInt | None = None  # ends the run early, with its schedule unfinished
     batch: PositiveInt = 12  # per process, and as many again unlabelled
     device: str | None = None
     mixed_precision: bool = True

@@ -61,10 +61,11 @@ class Run:
 
     def finish(self) -> None:
         config = self.config
+        end = min(config.steps, config.stop or config.steps)
         loader = DataLoader(
             self.task.batches(self.rank),
             batch_size=None,
-            sampler=range(self.done, config.steps),
+            sampler=range(self.done, end),
             num_workers=config.data.workers,
             pin_memory=self.device.type == "cuda",
         )
@@ -72,14 +73,14 @@ class Run:
             for batches in loader:
                 self.step(batches)
             return
-        bar = tqdm(loader, "Training", config.steps, initial=self.done, unit="step", mininterval=1)
+        bar = tqdm(loader, "Training", end, initial=self.done, unit="step", mininterval=1)
         with SummaryWriter(config.out, purge_step=self.done + 1) as board:
             for batches in bar:
                 losses = self.step(batches)
                 bar.set_postfix(losses, refresh=False)
                 for name, value in losses.items():
                     board.add_scalar(f"loss/{name}", value, self.done)
-                last = self.done == config.steps
+                last = self.done == end
                 if last or self.done % config.checkpoint_every == 0:
                     checkpoints.save(config, self.done, self.parts)
                 if last or self.done % config.validate_every == 0:

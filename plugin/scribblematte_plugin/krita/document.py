@@ -104,11 +104,14 @@ class KritaDocument:
         self.layer.parentNode().addChildNode(layer, self.layer)
 
     def _select(self, operation: str, matte: Any) -> None:
+        current = self.document.selection()
         if operation != "replace":
-            current = self.document.selection()
             combined = current.duplicate() if current else Selection()
             getattr(combined, operation)(matte)
             matte = combined
+        # setSelection cannot be undone. Undoing either of these puts the old selection back.
+        Krita.instance().action("deselect" if current else "select_all").trigger()
+        self.document.waitForDone()
         self.document.setSelection(matte)
 
     def _masks(self) -> list[Any]:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from trissl.data.generator import lens_kernel, log_uniform
+from trissl.data.generator import lens_kernel, log_uniform, smooth_noise
 
 GAMMA = 2.2
 
@@ -61,6 +61,12 @@ def tint(rng: Generator) -> np.ndarray:
 
 def recolour(image: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return cv2.transform(image, matrix).clip(0, 1)
+
+
+def glinting(rng: Generator, front: np.ndarray) -> np.ndarray:
+    """Real strands catch the light unevenly, so their brightness says little about alpha."""
+    grain = smooth_noise(rng, int(len(front) / rng.uniform(1.5, 6)), front.shape[:2])
+    return np.minimum(front * np.exp(grain * rng.uniform(0.03, 0.22))[..., None], 1)
 
 
 def behind(rng: Generator, back: np.ndarray, front: np.ndarray) -> np.ndarray:

@@ -43,6 +43,9 @@ class Crops(Dataset):
         shares = self.catalogue.shares
         source = rng.choice(list(shares), p=list(shares.values()))
         crop = self._real(rng) if source == "photos" else self._composited(rng, source)
+        if self.data.harsh_light and rng.random() < 0.3:
+            exposure = np.float32(rng.uniform(0.4, 1))
+            crop |= {layer: crop[layer] * exposure for layer in ("image", "front", "back")}
         if self.data.trimaps == "imperfect":
             return crop | {"trimap": trimaps.imperfect(rng, crop["alpha"])}
         kernel = rng.uniform(*self.config.weak.fine) * self.data.crop / trimaps.PAPER_SIDE
@@ -92,6 +95,8 @@ class Crops(Dataset):
             union = alpha + under_alpha * (1 - alpha)
             front = augment.composite(front, under, alpha / np.maximum(union, 1e-6), linear=False)
             alpha = union
+        if self.data.harsh_light and source == "generated" and rng.random() < 0.5:
+            front = augment.glinting(rng, front)
         back = self._backdrop(rng, front)
         linear = rng.random() < (0.7 if source == "generated" else 0.3)
         image = augment.photograph(rng, augment.composite(front, back, alpha, linear))
