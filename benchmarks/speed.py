@@ -32,7 +32,7 @@ def start_up(photos: Path, scratch: Path) -> Iterator[Row]:
     for word in ("--help", "status"):
         run = lambda word=word: subprocess.run(
             [*interfaces.CLI, word], capture_output=True, check=False
-        )  # noqa: E731
+        )
         yield f"`scribblematte {word}`", shown(typical(run))
     control.stop()
     yield (

@@ -9,6 +9,8 @@ from hypothesis import HealthCheck, settings
 
 from scribblematte import InputError, folders, sam_files
 from scribblematte.daemon import control
+from scribblematte_plugin import protocol
+from scribblematte_plugin.connection import Connection
 from scribblematte_plugin.launcher import Launcher
 from tests.scenes import furry_ball
 
@@ -89,9 +91,6 @@ def own_launcher(tmp_path, monkeypatch):
 
 
 def kill_daemon(home):
-    from scribblematte_plugin import protocol
-    from scribblematte_plugin.connection import Connection
-
     connection = Connection(home / "connection.json")
     pid = connection.request(protocol.Ping())[0]["pid"]
     os.kill(pid, signal.SIGKILL)

@@ -12,7 +12,7 @@ class MemoryDocument:
     def selection(self):
         return self._selection
 
-    def mask(self):
+    def mask(self, depth="u1"):
         return self._mask
 
     def backdrop(self):

@@ -51,6 +51,7 @@ def test_tiles_give_the_whole_images_matte_with_no_seams(module, engine, monkeyp
     scene = furry_ball(900, 700)
     whole = matte(scene.image, trimap=scene.trimap, engine=engine)
     monkeypatch.setattr(module, "WHOLE_PIXELS", 60_000)
+    monkeypatch.setattr(module, "FIRST_PIXELS", 60_000, raising=False)
     tiled = matte(scene.image, trimap=scene.trimap, engine=engine)
     assert (tiled != whole).any()
     assert np.quantile(np.abs(tiled - whole)[scene.trimap == 128], 0.999) < 0.15
@@ -66,6 +67,7 @@ def test_folding_batch_norms_keeps_the_result(ball):
 def test_a_batch_that_runs_out_of_memory_is_retried_smaller(monkeypatch):
     scene, tile, sizes = furry_ball(900, 700), Compact.tile, []
     monkeypatch.setattr(network, "WHOLE_PIXELS", 60_000)
+    monkeypatch.setattr(network, "FIRST_PIXELS", 60_000, raising=False)
     expected = matte(scene.image, trimap=scene.trimap)
 
     def cramped(self, image, *rest):

@@ -9,7 +9,7 @@ from scribblematte import Matting
 from scribblematte.presets import PRESETS, TERMS
 from scribblematte.progress import silent
 from scribblematte.propagation import patch_cnn, superpixels
-from scribblematte.propagation.markov import Chain, one_hot
+from scribblematte.propagation.markov import GENTLE, Chain, one_hot
 from scribblematte.suggestion import Suggester
 
 
@@ -21,7 +21,7 @@ def chain(ball):
 def test_markov_equals_the_absorbing_chains_fundamental_matrix(chain):
     marks = np.zeros(chain.superpixels.count, int)
     marks[np.random.default_rng(0).choice(len(marks), 60, replace=False)] = [1, 2, 3] * 20
-    free, steps = marks == 0, chain.affinities.toarray()
+    free, steps = marks == 0, chain.affinities(GENTLE).toarray()
     steps /= steps.sum(1, keepdims=True)
     fundamental = np.linalg.inv(np.eye(free.sum()) - steps[free][:, free])
     expected = fundamental @ steps[free][:, ~free] @ one_hot(marks[~free])

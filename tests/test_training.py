@@ -89,6 +89,7 @@ def test_each_network_trains_on_both_branches_and_runs_in_the_product(
     weights, trimap = folder / "run/weights.safetensors", ball.trimap
     whole = matte(ball.image, trimap=trimap, weights=weights)
     monkeypatch.setattr(network_engine, "WHOLE_PIXELS", 10_000)
+    monkeypatch.setattr(network_engine, "FIRST_PIXELS", 10_000, raising=False)
     for alpha in (whole, matte(ball.image, trimap=trimap, weights=weights)):
         assert (alpha[trimap != 128] * 255 == trimap[trimap != 128]).all()
         assert (alpha != matte(ball.image, trimap=trimap)).any()

@@ -12,7 +12,7 @@ from scribblematte.propagation.markov import Chain
 
 CELLS = 4  # the paper's M
 STEPS = 16  # a free box is placed to within this fraction of its side
-WORTH_ASKING = 2e-5  # the doubt in a box, as a share of the image, below which we stop
+WORTH_ASKING = 4e-4  # the doubt in a box, per pixel of the image, below which we stop
 INFORMATION_SHARE = 0.15  # how far the paper's terms may sway a choice made by doubt
 
 

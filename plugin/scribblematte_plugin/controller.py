@@ -60,7 +60,7 @@ class Controller:
             except Unreadable as error:
                 self.message, self._may_store = str(error), not isinstance(error, TooNew)
         self._opened_with = self.work.strokes
-        mask = self.document.mask()
+        mask = self.document.mask(self.document.mask_depth)
         self._has_mask = mask is not None
         if mask and remembered.output == "mask" and checksum(mask) != self.work.applied:
             self._change(output="layer")  # the user's own mask is replaced only on request

@@ -25,8 +25,8 @@ class Document(Protocol):
     def selection(self) -> Pixels | None:
         """One byte a pixel, or None if nothing is selected."""
 
-    def mask(self) -> Pixels | None:
-        """One byte a pixel, or None if the layer has no mask."""
+    def mask(self, depth: str = "u1") -> Pixels | None:
+        """As bytes or at `mask_depth`. None if the layer has no mask."""
 
     def backdrop(self) -> Pixels:
         """The layers beneath, as sRGB bytes with alpha, at most BACKDROP_SIDE long."""
@@ -71,5 +71,4 @@ def apply_result(
 
 
 def checksum(mask: Pixels) -> int:
-    """Of a mask's bytes. A 16-bit matte is stored with more depth, and so matches none."""
     return zlib.crc32(mask.data)

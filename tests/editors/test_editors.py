@@ -154,7 +154,7 @@ def test_a_mask_is_neither_clipped_nor_shifted(editor, ball, plain, kind):
 
 
 def test_work_goes_on_after_the_document_is_reopened(editor, ball):
-    editor.open(ball.image)
+    editor.open(ball.image, "16-bit")
     editor.cut([*ball.strokes, ("foreground", [(290, 30), (295, 60)])])
     first = editor.mask()
     editor.inside.save_and_reopen(editor.folder / "saved")

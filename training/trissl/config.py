@@ -74,7 +74,7 @@ class Config(Section):
     pretrained: bool = True  # without `weights`, start from the network's ImageNet backbone
     seed: Count = 0
     steps: PositiveInt = 200_000
-    stop: PositiveInt | None = None  # ends the run early, with its schedule unfinished
+    stop: PositiveInt | None = None  # ends the run early; `extends` does not pass it on
     batch: PositiveInt = 12  # per process, and as many again unlabelled
     device: str | None = None
     mixed_precision: bool = True
@@ -109,7 +109,9 @@ def _read(name: Path, beside: Path, children: tuple[Path, ...]) -> dict[str, Any
     values = read_toml(path)
     if "extends" not in values:
         return values
-    return _merged(_read(Path(str(values.pop("extends"))), path.parent, (*children, path)), values)
+    parent = _read(Path(str(values.pop("extends"))), path.parent, (*children, path))
+    parent.pop("stop", None)
+    return _merged(parent, values)
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

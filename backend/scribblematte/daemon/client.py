@@ -5,10 +5,14 @@ import queue
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from scribblematte.daemon.config import Config
 from scribblematte.errors import Cancelled, InputError
+
+if TYPE_CHECKING:
+    from scribblematte.daemon.session import Session
 
 MOST_WAITING = 64
 PROGRESS_SECONDS = 0.05
@@ -37,18 +41,19 @@ class Client:
         self.cancel(float("inf"))
         self._jobs.put(None)
 
-    def _run(self) -> None:
-        from scribblematte.daemon.session import Session
+    @cached_property
+    def _session(self) -> "Session":
+        from scribblematte.daemon.session import Session  # slow, so not on the socket's thread
 
-        session = Session(self._config)
+        return Session(self._config)
+
+    def _run(self) -> None:
         while job := self._jobs.get():
             self.busy = True
-            self._do(session.handle, *job)
+            self._do(*job)
             self.busy = False
 
-    def _do(
-        self, handle: Callable, number: int, request: Any, frames: list[memoryview], reply: Callable
-    ) -> None:
+    def _do(self, number: int, request: Any, frames: list[memoryview], reply: Callable) -> None:
         reported = time.monotonic()
 
         def progress(stage: str, share: float) -> None:
@@ -61,7 +66,7 @@ class Client:
 
         try:
             progress("", 0)
-            reply(*handle(request, frames, progress))
+            reply(*self._session.handle(request, frames, progress))
         except Cancelled:
             reply({"error": "cancelled", "message": "cancelled"})
         except InputError as error:

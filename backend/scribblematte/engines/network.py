@@ -10,10 +10,12 @@ import torch
 from torch import Tensor
 
 from scribblematte import devices, tiles
+from scribblematte.engines.polish import polish
 from scribblematte.labels import SURE_FOREGROUND, UNSURE
 from scribblematte.networks.base import MattingNetwork
 from scribblematte.pixels import (
     Box,
+    Size,
     cropped,
     enlarged_part,
     fit_area,
@@ -24,9 +26,11 @@ from scribblematte.pixels import (
     within,
 )
 from scribblematte.progress import Progress, silent
-from scribblematte.trimap import keep_known, shrunk
+from scribblematte.trimap import shrunk
 
-WHOLE_PIXELS = 800_000
+WHOLE_PIXELS = 800_000  # up to this, one pass is all
+FIRST_PIXELS = 500_000  # past it, the size of the first pass
+POLISH_HALO = 6
 CONTEXT = 48  # pixels of sure trimap that the first pass sees around the band
 SOFT = 0.015  # how far from 0 or 1 the first matte must be for its tile to be sharpened
 CPU_BATCH_PIXELS = 120_000  # small enough to stay in the cache
@@ -48,36 +52,33 @@ class NetworkEngine:
     ) -> np.ndarray:
         progress("Matting", 0)
         size = size_of(trimap)
-        alpha = (trimap == SURE_FOREGROUND).astype(np.float32)
+        alpha = np.equal(trimap, SURE_FOREGROUND, out=np.empty(trimap.shape, np.float32))
         band = cv2.boundingRect((trimap == UNSURE).view(np.uint8))
         if band[2] == 0:
             return alpha
         box = grown(band, round(CONTEXT * max(1, (trimap.size / WHOLE_PIXELS) ** 0.5)), size)
         image, trimap, part = (cropped(pixels, box) for pixels in (image, trimap, alpha))
-        small = fit_area(box[2:], WHOLE_PIXELS)
-        if prior is not None:
-            prior = enlarged_part(prior, size, box, small)
-        first, context = self._whole(resized(image, small), shrunk(trimap, small), prior)
-        if small == box[2:]:
+        whole = trimap.size <= WHOLE_PIXELS
+        small = box[2:] if whole else fit_area(box[2:], FIRST_PIXELS)
+        prior = None if prior is None else enlarged_part(prior, size, box, small)
+        first, context = self._whole(resized(image, small), shrunk(trimap, small), prior, whole)
+        if whole:
             part[:] = first
         else:
             self._tiled(image, trimap, first, context, part, progress)
         return alpha
 
     def _whole(
-        self, image: np.ndarray, trimap: np.ndarray, prior: np.ndarray | None
+        self, image: np.ndarray, trimap: np.ndarray, prior: np.ndarray | None, final: bool
     ) -> tuple[np.ndarray, list[Tensor]]:
-        height, width = trimap.shape
-        padded = (
-            0,
-            0,
-            *(-(-side // self.network.STRIDE) * self.network.STRIDE for side in (width, height)),
-        )
+        (height, width), stride = trimap.shape, self.network.STRIDE
+        padded = 0, 0, width + -width % stride, height + -height % stride
         inputs = self._images([_window(image, padded)]), self._trimaps([_window(trimap, padded)])
         hint = None if prior is None else self._images([_window(prior, padded)])
         with devices.mixed_precision(self.device):
             alpha, context = self.network.whole(*inputs, hint)
-        return keep_known(alpha[0, 0, :height, :width].float().cpu().numpy(), trimap), context
+        alpha = polish(*inputs, alpha) if final else alpha
+        return alpha[0, 0, :height, :width].cpu().numpy(), context
 
     def _tiled(
         self,
@@ -91,46 +92,52 @@ class NetworkEngine:
         """Fills the unknown pixels of `alpha`."""
         size, (side, halo) = size_of(trimap), self.network.TILE
         unknown = trimap == UNSURE
-        solid = (cv2.erode(first, None) > 1 - SOFT).view(np.uint8)
-        soft = (cv2.dilate(first, None) > SOFT).view(np.uint8) - solid
-        np.copyto(
-            alpha, 1, where=unknown & (cv2.resize(solid, size, None, 0, 0, cv2.INTER_NEAREST) > 0)
-        )
-        boxes = tiles.covering(
-            unknown & (cv2.resize(soft, size, None, 0, 0, cv2.INTER_NEAREST) > 0), side
-        )
-        done, batch = 0, self._batch_pixels() // (side + 2 * halo) ** 2
-        while done < len(boxes):
-            progress("Matting", (done + 1) / (len(boxes) + 1))
-            some = boxes[done : done + max(1, batch)]
-            outers = [(x - halo, y - halo, side + 2 * halo, side + 2 * halo) for x, y, _, _ in some]
+        solid = cv2.erode(first, None) > 1 - SOFT
+        soft = (cv2.dilate(first, None) > SOFT) & ~solid
+        np.copyto(alpha, 1, where=unknown & _enlarged(solid, size))
+        waiting = tiles.covering(unknown & _enlarged(soft, size), side)
+        count, batch = len(waiting), max(1, self._batch_pixels() // (side + 2 * halo) ** 2)
+        while waiting:
+            progress("Matting", 1 - len(waiting) / (count + 1))
             try:
-                with devices.mixed_precision(self.device):
-                    results = self.network.tile(
-                        self._images([_window(image, outer) for outer in outers]),
-                        self._trimaps([_window(trimap, outer) for outer in outers]),
-                        self._images(
-                            [
-                                enlarged_part(first, size, outer, (outer[2] // 4,) * 2)
-                                for outer in outers
-                            ]
-                        ),
-                        context,
-                    )
+                results = self._sharpened(image, trimap, first, context, waiting[:batch])
             except torch.OutOfMemoryError:
-                if batch <= 1:
+                if batch == 1:
                     raise
                 batch //= 2
                 continue
-            for box, outer, result in zip(
-                some, outers, results[:, 0].float().cpu().numpy(), strict=True
-            ):
+            for box, result in zip(waiting, results, strict=False):
                 np.copyto(
-                    cropped(alpha, box),
-                    cropped(result, within(box, outer)),
-                    where=cropped(unknown, box),
+                    cropped(alpha, box), result[: box[3], : box[2]], where=cropped(unknown, box)
                 )
-            done += len(some)
+            waiting = waiting[batch:]
+
+    def _sharpened(
+        self,
+        image: np.ndarray,
+        trimap: np.ndarray,
+        first: np.ndarray,
+        context: list[Tensor],
+        boxes: list[Box],
+    ) -> np.ndarray:
+        """N square tiles of alpha, each starting at its box's corner."""
+        side, halo = self.network.TILE
+        span = side + 2 * halo
+        outers = [(x - halo, y - halo, span, span) for x, y, _, _ in boxes]
+        images = self._images([_window(image, outer) for outer in outers])
+        trimaps = self._trimaps([_window(trimap, outer) for outer in outers])
+        guides = self._images(
+            [enlarged_part(first, size_of(trimap), outer, (span // 4,) * 2) for outer in outers]
+        )
+        with devices.mixed_precision(self.device):
+            alphas = self.network.tile(images, trimaps, guides, context)
+        core = np.s_[
+            ...,
+            halo - POLISH_HALO : side + halo + POLISH_HALO,
+            halo - POLISH_HALO : side + halo + POLISH_HALO,
+        ]
+        polished = polish(*(maps[core].contiguous() for maps in (images, trimaps, alphas)))
+        return polished[:, 0, POLISH_HALO:, POLISH_HALO:].cpu().numpy()
 
     def _batch_pixels(self) -> int:
         if self.device.type == "cuda":
@@ -153,3 +160,7 @@ def _window(pixels: np.ndarray, box: Box) -> np.ndarray:
     left, top, width, height = within(inside, box)
     margins = top, box[3] - top - height, left, box[2] - left - width
     return cv2.copyMakeBorder(cropped(pixels, inside), *margins, cv2.BORDER_REFLECT)
+
+
+def _enlarged(mask: np.ndarray, size: Size) -> np.ndarray:
+    return cv2.resize(mask.view(np.uint8), size, interpolation=cv2.INTER_NEAREST).view(bool)

@@ -67,7 +67,10 @@ def resize_like(x: Tensor, other: Tensor) -> Tensor:
 
 
 def stack_channels(*parts: Tensor) -> Tensor:
-    """Concatenates in the memory layout in which convolutions are fastest."""
+    """Concatenates in the precision and the memory layout in which convolutions are fastest."""
+    kind = parts[0].device.type
+    if torch.is_autocast_enabled(kind):
+        parts = tuple(part.to(torch.get_autocast_dtype(kind)) for part in parts)
     return torch.cat(parts, 1).contiguous(memory_format=torch.channels_last)
 
 

@@ -22,7 +22,11 @@ from scribblematte.networks.base import (
 from scribblematte.networks.hints import colour_line, project, spread_colours
 from scribblematte.networks.resnet import ResNet
 
-PRIOR_SHARE = 0.5  # of the detail stage's guide, where the trimap head has made a coarse alpha
+# Deep in a wide unknown region, the outline sees nothing sure. There it is mixed with one drawn
+# on a smaller copy. Each row: how much smaller; the window, in 16-pixel cells, over which the
+# unknown's density is taken; the density at which mixing starts; and its share at full density.
+WIDER_VIEWS = ((2, 5, 0.65, 0.5), (4, 13, 0.7, 0.7))
+PRIOR_SHARE = 0.7  # of the detail stage's guide, where the trimap head has made a coarse alpha
 
 
 def sure_shares(trimap: Tensor) -> tuple[Tensor, Tensor]:
@@ -90,8 +94,9 @@ class Detail(nn.Module):
         sure_front, sure_back = sure_shares(trimap)
         guide = guide.clamp(sure_front, 1 - sure_back)
         front, back = spread_colours(small, guide**6, (1 - guide) ** 6)
-        smooth = resize_like(stack_channels(guide, small, back, *colour_line(front, back)), image)
-        guide, mean, back, direction, gain = smooth.split([1, 3, 3, 3, 1], 1)
+        image = image.contiguous()  # arithmetic on so few channels is far faster plane by plane
+        smooth = torch.cat([guide, small, back, *colour_line(front, back)], 1).contiguous()
+        guide, mean, back, direction, gain = resize_like(smooth, image).split([1, 3, 3, 3, 1], 1)
         offset = (image - back) * gain
         contrast = ((image - mean) * gain).clamp(-2, 2)
         suggested = project(offset, direction) - guide
@@ -111,7 +116,7 @@ class Detail(nn.Module):
         x4 = self.down4(x2)
         x = self.up1(self.up2(self.up4(self.down8(x4), x4), x2), x1)
         # Alpha is locally linear in colour (Levin et al., 2008), so predict that line's terms.
-        shift, trust, slope = self.head(x).float().split([1, 1, 3], 1)
+        shift, trust, slope = self.head(x).contiguous().float().split([1, 1, 3], 1)
         alpha = guide + 0.5 * shift + trust * suggested + (slope * contrast).sum(1, keepdim=True)
         clipped = alpha.clamp(0, 1)
         if self.training:  # a clipped pixel that is wrong must still learn
@@ -136,12 +141,27 @@ class Compact(MattingNetwork):
         self, image: Tensor, trimap: Tensor, prior: Tensor | None
     ) -> tuple[Tensor, list[Tensor]]:
         guide = self.outline(image, trimap)[0]
+        unknown = F.avg_pool2d((trimap == 0.5).float(), 16)
+        for scale, window, least, share in WIDER_VIEWS:
+            density = F.avg_pool2d(unknown, window, 1, window // 2, count_include_pad=False)
+            if density.max() > least:
+                weight = share * ((density - least) / (1 - least)).clamp(0, 1)
+                wider = self._outline_at(image, trimap, scale)
+                guide = guide.lerp(resize_like(wider, guide), resize_like(weight, guide))
         if prior is not None:
             guide = guide.lerp(F.avg_pool2d(prior, 4), PRIOR_SHARE)
         return self.detail(image, trimap, guide), []
 
     def tile(self, image: Tensor, trimap: Tensor, guide: Tensor, context: list[Tensor]) -> Tensor:
         return self.detail(image, trimap, guide)
+
+    def _outline_at(self, image: Tensor, trimap: Tensor, scale: int) -> Tensor:
+        size = [max(1, round(side / scale / self.STRIDE)) * self.STRIDE for side in image.shape[2:]]
+        image, trimap = (
+            F.interpolate(F.avg_pool2d(x, scale), size, mode="bilinear") for x in (image, trimap)
+        )
+        sure = (trimap - 0.5).abs() > 0.499
+        return self.outline(image, torch.where(sure, trimap.round(), 0.5))[0]
 
     def load_backbone(self, state: dict[str, Tensor]) -> None:
         encoder = self.outline.encoder

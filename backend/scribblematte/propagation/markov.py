@@ -11,20 +11,24 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from scribblematte.labels import BACKGROUND, FOREGROUND, MARKS, UNMARKED
-from scribblematte.propagation.features import Features, describe
+from scribblematte.propagation.features import describe
 from scribblematte.propagation.superpixels import Superpixels
 
-SHARPNESS = 14.0  # of the affinity, as a function of the similarity
+# How fast the affinity falls with the similarity. A walk that must decide alone stops hard at
+# edges. One that only adds evidence to a mask, or to the trimap head, spreads more gently.
+SHARP, GENTLE = 36.0, 14.0
 MASK_PULL = 2e-3  # the affinity of each superpixel for the label that a rough mask gives it
 
 
 class Chain:
-    def __init__(self, superpixels: Superpixels, features: Features | None = None) -> None:
-        self.superpixels, self.features = superpixels, features or describe(superpixels)
-        first, second = superpixels.pairs.T
-        affinity = np.exp(SHARPNESS * (self.features.similarity(first, second).astype(float) - 1))
-        upper = sparse.csr_array((affinity, (first, second)), (superpixels.count,) * 2)
-        self.affinities = upper + upper.T
+    def __init__(self, superpixels: Superpixels) -> None:
+        self.superpixels, self.features = superpixels, describe(superpixels)
+        self._similarities = self.features.similarity(*superpixels.pairs.T).astype(float)
+
+    def affinities(self, sharpness: float) -> sparse.csr_array:
+        values = np.exp(sharpness * (self._similarities - 1))
+        upper = sparse.csr_array((values, self.superpixels.pairs.T), (self.superpixels.count,) * 2)
+        return upper + upper.T
 
     def with_background(self, marks: np.ndarray) -> np.ndarray:
         """If no background is marked, marks the half of the border least like the subject."""
@@ -37,7 +41,9 @@ class Chain:
         marks[border[likeness.argsort()[: (len(border) + 1) // 2]]] = BACKGROUND
         return marks
 
-    def absorb(self, marks: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
+    def absorb(
+        self, marks: np.ndarray, mask: np.ndarray | None = None, sharpness: float = GENTLE
+    ) -> np.ndarray:
         """N x 3 probabilities. `mask` is each superpixel's share of a rough mask."""
         result = one_hot(marks)
         free = marks == UNMARKED
@@ -48,7 +54,7 @@ class Chain:
         if mask is not None:
             pull[:, FOREGROUND - 1] += MASK_PULL * mask[free]
             pull[:, BACKGROUND - 1] += MASK_PULL * (1 - mask[free])
-        rows = self.affinities[free]
+        rows = self.affinities(sharpness)[free]
         system = sparse.diags_array(rows.sum(1) + pull.sum(1)) - rows[:, free]
         result[free] = splu(system.tocsc(), "MMD_AT_PLUS_A").solve(rows @ result + pull)
         return result.clip(0, 1)

@@ -7,7 +7,7 @@ from scribblematte.pixels import resized, size_of
 from scribblematte.presets import Preset
 from scribblematte.progress import Progress
 from scribblematte.propagation import patch_cnn
-from scribblematte.propagation.markov import Chain, one_hot
+from scribblematte.propagation.markov import SHARP, Chain, one_hot
 from scribblematte.trimap import Belief
 
 THRESHOLD = 0.65
@@ -19,7 +19,7 @@ def markov_phase(chain: Chain, labels: np.ndarray, preset: Preset) -> np.ndarray
     """N x 3 probabilities."""
     marks = chain.with_background(chain.superpixels.marks(labels))
     if preset.markov:
-        return chain.absorb(marks)
+        return chain.absorb(marks, sharpness=SHARP)
     return np.where(marks[:, None] == UNMARKED, np.float32(1 / 3), one_hot(marks))
 
 

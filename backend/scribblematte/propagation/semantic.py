@@ -18,10 +18,10 @@ from scribblematte.propagation.markov import Chain
 from scribblematte.propagation.sam import Encoding, Point
 from scribblematte.trimap import Belief
 
-THRESHOLD = 0.85
+THRESHOLD = 0.7
 MARGIN = 0.002
 MASK_REACH = 12  # grid cells: how far the edge of a user's mask may move without a stroke
-REMEMBERED = 48  # of SAM's answers
+REMEMBERED = 2 * prompting.MOST_CORRECTIONS + 8  # of SAM's answers
 
 _encoder = ThreadPoolExecutor(1, "sam")
 
@@ -107,14 +107,8 @@ def _worth(
     To it are added the parts beside the subject that SAM would join to it, and that no stroke
     has ruled out. The head can be sure of those, and wrong.
     """
-    wide = cv2.morphologyEx(doubt, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
-    adjoining = (
-        cv2.morphologyEx(
-            ((prior[1] > 0) & (alpha < 0.5)).view(np.uint8),
-            cv2.MORPH_OPEN,
-            np.ones((5, 5), np.uint8),
-        )
-        > 0
-    )
+    brush = np.ones((5, 5), np.uint8)
+    joined = ((prior[1] > 0) & (alpha < 0.5)).view(np.uint8)
+    adjoining = cv2.morphologyEx(joined, cv2.MORPH_OPEN, brush) > 0
     adjoining &= ~prompting.touching(adjoining, labels == BACKGROUND)
-    return wide + 0.1 * doubt + np.float32(0.02) * adjoining
+    return np.sqrt(cv2.morphologyEx(doubt, cv2.MORPH_OPEN, brush)) + np.float32(0.05) * adjoining

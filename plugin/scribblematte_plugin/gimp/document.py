@@ -47,9 +47,9 @@ class GimpDocument:
             return None
         return _read(self.image.get_selection(), (*self.offset, *self.size), 1, "u1")
 
-    def mask(self) -> Pixels | None:
+    def mask(self, depth: str = "u1") -> Pixels | None:
         mask = self.layer.get_mask()
-        return mask and _read(mask, (0, 0, *self.size), 1, "u1")
+        return mask and _read(mask, (0, 0, *self.size), 1, depth)
 
     def other_layer(self, layer: Any) -> Pixels:
         """The part of another layer that lies over ours."""

@@ -41,7 +41,7 @@ class KritaDocument:
         selection = self.document.selection()
         return self._bytes(selection) if selection and selection.width() else None
 
-    def mask(self) -> Pixels | None:
+    def mask(self, depth: str = "u1") -> Pixels | None:
         return next((self._bytes(mask) for mask in self._masks()), None)
 
     def backdrop(self) -> Pixels:
