@@ -47,8 +47,8 @@ def against_peers(
     yield "pymatting closed form", f"{shown(theirs)} ({theirs / ours:.1f}x), {sad(results[0])}"
     if desktop:
         subject.save(folder, band)
-        graph = f"gegl:matting-global aux=[ gegl:load path={folder / 'trimap.png'} ] gegl:cast-format".split()
-        casts = ["input-format=Y float", "output-format=Y' float"]
+        graph = ["gegl:matting-global", "aux=[", "gegl:load", f"path={folder / 'trimap.png'}", "]"]
+        casts = ["gegl:cast-format", "input-format=Y float", "output-format=Y' float"]
         command = ["gegl", folder / "photo.jpg", "-o", folder / "gegl.png", "--", *graph, *casts]
         theirs = seconds(lambda: desktop.run(*command).check_returncode())
         alpha = to_float(files.read(folder / "gegl.png", colour_managed=False).pixels[..., 0])

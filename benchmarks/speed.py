@@ -7,6 +7,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 import click
@@ -30,9 +31,7 @@ PARTS = ("peers", "engines", "library", "cli", "daemon", "editors", "start")
 
 def start_up(photos: Path, scratch: Path) -> Iterator[Row]:
     for word in ("--help", "status"):
-        run = lambda word=word: subprocess.run(
-            [*interfaces.CLI, word], capture_output=True, check=False
-        )
+        run = partial(subprocess.run, [*interfaces.CLI, word], capture_output=True, check=False)
         yield f"`scribblematte {word}`", shown(typical(run))
     control.stop()
     yield (

@@ -1,4 +1,4 @@
-"""A simulated user, who knows the true alpha and answers each box with one stroke of each colour."""
+"""A simulated user, who knows the true alpha and answers each box with a stroke of each colour."""
 
 from collections.abc import Iterator
 from pathlib import Path

@@ -107,7 +107,8 @@ def test_uninstalling_removes_only_what_was_installed(home, both_editors):
 
 def test_the_installed_plugin_needs_only_the_standard_library(both_editors):
     plugins.install(editor := editors.find()[0])
-    code = "import scribblematte_plugin.controller as c, msgpack; print(c.Launcher.installed().python, msgpack.Packer.__module__)"
+    code = "import scribblematte_plugin.controller as c, msgpack;"
+    code += "print(c.Launcher.installed().python, msgpack.Packer.__module__)"
     said = subprocess.check_output(
         [sys.executable, "-S", "-c", code], cwd=plugins.folder_in(editor), text=True
     )

@@ -44,6 +44,8 @@ def photo(values: object) -> np.ndarray:
 def colour(pixels: np.ndarray) -> np.ndarray:
     """H x W x 3, without alpha."""
     channels = pixels.shape[2]
+    if channels == 4 and pixels.dtype in (np.uint8, np.uint16, np.float32):
+        return cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)  # several times faster than slicing
     return np.ascontiguousarray(pixels[..., :3] if channels >= 3 else pixels[..., [0, 0, 0]])
 
 

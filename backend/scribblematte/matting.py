@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from scribblematte import devices, engines, inputs, presets, sam_files, strokes, trimap
@@ -200,17 +201,17 @@ class Matting:
         `source` is the same picture in another colour space or depth, to take the colours from.
         """
         source = self.image if source is None else inputs.picture(source, "source", self.size)
-        result = np.empty((*source.shape[:2], 4), source.dtype)
         alpha = self._alpha() if finish == PLAIN else self.alpha(finish)
         own = inputs.own_alpha(source)
+        colours = self.foreground(finish, linear, inputs.colour(source))
+        result = cv2.cvtColor(colours, cv2.COLOR_RGB2RGBA).astype(source.dtype, copy=False)
         result[..., 3] = to_dtype(alpha if own is None else alpha * to_float(own), source.dtype)
-        result[..., :3] = self.foreground(finish, linear, inputs.colour(source))
         return result
 
     def foreground(
         self, finish: Finish = PLAIN, linear: bool = False, colours: np.ndarray | None = None
     ) -> np.ndarray:
-        """The cut-out's colours. `colours` is the same picture in another space, to clean instead."""
+        """The cut-out's colours. `colours` is the picture in another space, to clean instead."""
         colours = self._colours if colours is None else colours
         colours = colours if colours.dtype.kind == "u" else to_float(colours)
         if not finish.decontaminate:

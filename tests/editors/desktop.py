@@ -21,7 +21,8 @@ CHECKOUT = Path(__file__).parents[2]
 ENTER = """
 root=$1; shared=$2; shift 2
 mount -t proc proc "$root/proc"; mount --rbind /dev "$root/dev"
-IFS=:; for folder in $shared; do mkdir -p "$root$folder"; mount --bind "$folder" "$root$folder"; done
+IFS=:
+for folder in $shared; do mkdir -p "$root$folder"; mount --bind "$folder" "$root$folder"; done
 exec chroot "$root" "$@"
 """
 

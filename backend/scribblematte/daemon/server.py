@@ -1,4 +1,4 @@
-"""The daemon's socket. This thread never does slow work, so it always answers a ping or a cancel."""
+"""The daemon's socket. This thread does no slow work, so it always answers a ping or a cancel."""
 
 import json
 import logging

@@ -48,12 +48,13 @@ class Session:
         matting.progress = progress
         if isinstance(request, protocol.Suggest):
             matting.asked = request.asked
-            return ({"box": matting.suggest()},)
+            box = matting.suggest()
+            matting.prepare()  # only now, so that the first picture and box do not wait on SAM
+            return ({"box": box},)
         finish = validated(Finish, request.finish, "finish")
         if isinstance(request, protocol.Result):
             return self._result(self._renderer, request, finish)
         picture, final = self._renderer.render(request, finish, self._slots.get("backdrop"))
-        matting.prepare()  # only now, so that the first picture does not wait for SAM's import
         return {"final": final}, picture.data
 
     def _reserve(self, request: protocol.Reserve) -> Reply:

@@ -53,7 +53,7 @@ def polish(image: Tensor, trimap: Tensor, alpha: Tensor) -> Tensor:
     start = alpha.flatten()
     result = start[places]
     hold = LEAST_HOLD + (2 * result - 1).square().square().square()
-    diagonal = hold + gathered(8 / 9 - sum(direction.square() for direction in basis))
+    diagonal = hold + gathered(8 / 9 - torch.stack(basis).square().sum(0))
     residual = -laplacian(start[windows])
     heading = residual / diagonal
     energy = residual.dot(heading)

@@ -74,8 +74,8 @@ def decontaminate(
 ) -> np.ndarray:
     """The image with its foreground's own colours wherever alpha is between 0 and 1.
 
-    `colours` is H x W x C with C of 2 or more, of any depth. Set `linear` if it is sRGB-encoded but will be blended
-    in linear light. Opaque and clear pixels keep their values exactly.
+    `colours` is H x W x C with C of 2 or more, of any depth. Set `linear` if it is sRGB-encoded
+    but will be blended in linear light. Opaque and clear pixels keep their values exactly.
     """
     size, result = size_of(alpha), colours.copy()
     soft = (alpha > 0) & (alpha < 1)

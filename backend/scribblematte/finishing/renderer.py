@@ -31,7 +31,7 @@ class Renderer:
     def render(
         self, request: Render, finish: Finish, backdrop: np.ndarray | None
     ) -> tuple[np.ndarray, bool]:
-        """BGRA bytes, and whether they are final. A quick request gets the final if it is at hand."""
+        """BGRA bytes, and whether they are final. A quick request gets a final one at hand."""
         matting, (width, height) = self.matting, request.size
         fits = grown(request.box, 0, matting.size) == request.box and min(request.box[2:]) > 0
         if not fits or min(width, height) < 1 or max(width, height) > limits.VIEW_SIDE:
@@ -42,7 +42,7 @@ class Renderer:
             "photo", (request.box, request.size), lambda: self._part(matting.image, request)
         )
         if request.view == "original" or not matting.has_subject():
-            picture, final = views.flattened(photo), True
+            picture, final = self._flat(request, photo)[0], True
         else:
             final = request.final or self._memo.has("alpha", (matting.strokes, finish))
             picture = self._view(request, finish, final, photo, backdrop)
@@ -71,9 +71,10 @@ class Renderer:
             )
         if request.view == "trimap":
             return views.grey(enlarged_part(matting.trimap(QUICK_SIDE), matting.size, box, size))
-        front = inputs.colour(photo)
         if request.view == "overlay":
-            return views.over(views.flattened(photo), alpha, views.veiled(views.flattened(photo)))
+            flat, veiled = self._flat(request, photo)
+            return views.over(flat, alpha, veiled)
+        front = inputs.colour(photo)
         if finish.decontaminate and final:
             key = matting.strokes, finish.invert, request.linear
             cleaned = self._memo.get(
@@ -89,6 +90,15 @@ class Renderer:
         else:
             back = views.checkerboard(front.shape)
         return views.over(front, alpha * to_float(photo[..., 3]), back, request.linear)
+
+    def _flat(self, request: Render, photo: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The photo as the editor shows it, and the same under the overlay's veil."""
+
+        def make() -> tuple[np.ndarray, np.ndarray]:
+            flat = views.flattened(photo)
+            return flat, views.veiled(flat)
+
+        return self._memo.get("flat", (request.box, request.size), make)
 
     @staticmethod
     def _part(pixels: np.ndarray, request: Render) -> np.ndarray:

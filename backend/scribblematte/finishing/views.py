@@ -24,8 +24,7 @@ def over(
 ) -> np.ndarray:
     """Composites RGB bytes, in linear light if the editor does."""
     result = cv2.blendLinear(front, back, alpha, 1 - alpha)
-    soft = (alpha > 0.002) & (alpha < 0.998)
-    if linear and soft.any():
+    if linear and (soft := (alpha > 0.002) & (alpha < 0.998)).any():
         lit, behind = srgb.decode(front[soft]), srgb.decode(back[soft])
         result[soft] = to_dtype(srgb.encode(behind + alpha[soft, None] * (lit - behind)), np.uint8)
     return result

@@ -19,7 +19,7 @@ Decode = Callable[[list[Point], np.ndarray | None], tuple[np.ndarray, np.ndarray
 MOST_POINTS = 6  # in one prompt
 MOST_CORRECTIONS = 24
 TRIES = 3  # for each stroke
-TOLERANCE = 0.07  # the share of a stroke that may be wrong: people stray over edges
+TOLERANCE = 0.03  # the share of a stroke that may be wrong: people stray over edges
 NOTHING = -8.0  # the logit of an empty mask
 
 
@@ -84,10 +84,12 @@ def segment(decode: Decode, runs: list[Run]) -> np.ndarray:
 
 
 def _best(masks: np.ndarray, ratings: np.ndarray, runs: list[Run]) -> np.ndarray:
-    """Among masks that fit the strokes, prefers a well-rated whole to a part."""
+    """Among masks that fit the strokes, prefers a crisp, well-rated whole to a part."""
     areas = (masks > 0).sum((1, 2))
     fits = np.array([agreement(mask, runs) for mask in masks])
-    return masks[np.argmax(fits + 0.1 * ratings + 0.04 * areas / max(areas.max(), 1))]
+    crispness = (masks > 1).sum((1, 2)) / np.maximum((masks > -1).sum((1, 2)), 1)
+    merits = ratings + crispness + areas / max(areas.max(), 1)
+    return masks[np.argmax(fits * max(1, len(runs) / 4) + 0.2 * merits)]
 
 
 def _corrected(
