@@ -79,6 +79,7 @@ class Config(Section):
     device: str | None = None
     mixed_precision: bool = True
     compile: bool = False
+    settling_batches: Count = 0  # labelled ones, over which batch norms are averaged at the end
     checkpoint_every: PositiveInt = 1000
     validate_every: PositiveInt = 5000
     data: Data = Data()

@@ -81,6 +81,8 @@ class Run:
                 for name, value in losses.items():
                     board.add_scalar(f"loss/{name}", value, self.done)
                 last = self.done == end
+                if last:
+                    self.settle_batch_norms()
                 if last or self.done % config.checkpoint_every == 0:
                     checkpoints.save(config, self.done, self.parts)
                 if last or self.done % config.validate_every == 0:
@@ -110,6 +112,17 @@ class Run:
         self.scaler.update()
         self.done += 1
         return {name: loss.item() for name, loss in losses.items()}
+
+    @torch.no_grad()
+    def settle_batch_norms(self) -> None:
+        """Running statistics echo the last few batches, unlabelled ones too. Means do better."""
+        norms = [m for m in self.task.modules() if isinstance(m, nn.BatchNorm2d)]
+        batches = self.task.batches(self.rank)
+        for count in range(self.config.settling_batches):
+            for norm in norms:
+                norm.momentum = 1 / (count + 1)
+            labelled = batches[self.config.steps + count]["labelled"]
+            self.task({"labelled": {key: maps.to(self.device) for key, maps in labelled.items()}})
 
     def _validate(self, board: SummaryWriter) -> None:
         results = list(self.task.validate(copy.deepcopy(self.task.network).eval()))

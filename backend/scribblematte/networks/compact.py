@@ -22,7 +22,7 @@ from scribblematte.networks.base import (
 from scribblematte.networks.hints import colour_line, project, spread_colours
 from scribblematte.networks.resnet import ResNet
 
-# Deep in a wide unknown region, the outline sees nothing sure. There it is mixed with one drawn
+# Deep in a wide unknown region, the outline sees nothing sure. There it is pulled to one drawn
 # on a smaller copy. Each row: how much smaller; the window, in 16-pixel cells, over which the
 # unknown's density is taken; the density at which mixing starts; and its share at full density.
 WIDER_VIEWS = ((2, 5, 0.65, 0.5), (4, 13, 0.7, 0.7))
@@ -147,7 +147,9 @@ class Compact(MattingNetwork):
             if density.max() > least:
                 weight = share * ((density - least) / (1 - least)).clamp(0, 1)
                 wider = self._outline_at(image, trimap, scale)
-                guide = guide.lerp(resize_like(wider, guide), resize_like(weight, guide))
+                blurred = resize_like(F.avg_pool2d(guide, scale), wider)
+                change = resize_like(wider - blurred, guide)  # leaves the finer structure alone
+                guide = (guide + change * resize_like(weight, guide)).clamp(0, 1)
         if prior is not None:
             guide = guide.lerp(F.avg_pool2d(prior, 4), PRIOR_SHARE)
         return self.detail(image, trimap, guide), []
