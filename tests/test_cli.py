@@ -79,7 +79,7 @@ def test_a_photo_gives_one_result_however_it_was_saved(folder, ball, name):
     assert run("cut", name, "--trimap", "trimap.png", "-o", f"{name} [cut].tif").exit_code == 0
     cutout = files.read(folder / f"{name} [cut].tif").srgb
     cutout = cutout / np.iinfo(cutout.dtype).max
-    assert ball.error(cutout[..., 3]) < 0.01
+    assert ball.error(cutout[..., 3]) < 0.015  # lossy formats halve the colour detail
     assert np.abs(cutout[120, 160, :3] - ball.image[120, 160] / 255).max() < 0.1
 
 

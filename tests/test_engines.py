@@ -54,14 +54,17 @@ def test_tiles_give_the_whole_images_matte_with_no_seams(module, engine, monkeyp
     monkeypatch.setattr(module, "FIRST_PIXELS", 60_000, raising=False)
     tiled = matte(scene.image, trimap=scene.trimap, engine=engine)
     assert (tiled != whole).any()
-    assert np.quantile(np.abs(tiled - whole)[scene.trimap == 128], 0.999) < 0.15
     assert scene.error(tiled) < 1.3 * scene.error(whole)
+    monkeypatch.setattr(Compact, "TILE", (384, 16))
+    monkeypatch.setattr(classical, "TILE", 200)
+    seams_elsewhere = matte(scene.image, trimap=scene.trimap, engine=engine)
+    assert 0 < np.quantile(np.abs(tiled - seams_elsewhere)[scene.trimap == 128], 0.99) < 0.08
 
 
 def test_folding_batch_norms_keeps_the_result(ball):
     plain = store.load(store.SHIPPED / "matting.safetensors", Compact)
     alpha = network.NetworkEngine(plain)(ball.image, ball.trimap)
-    assert np.abs(alpha - matte(ball.image, trimap=ball.trimap, device="cpu")).max() < 0.05
+    assert np.abs(alpha - matte(ball.image, trimap=ball.trimap, device="cpu")).mean() < 1e-3
 
 
 def test_a_batch_that_runs_out_of_memory_is_retried_smaller(monkeypatch):

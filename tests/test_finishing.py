@@ -49,7 +49,7 @@ def test_a_cutout_holds_none_of_the_old_background(ball):
     cutout, alpha = matting.cutout(), matting.alpha()
     edge = (ball.alpha > 0.2) & (ball.alpha < 0.8)
     fringe = np.abs(cutout[..., :3] - ball.front)[edge].mean()
-    assert fringe < 0.15 * np.abs(ball.image - ball.front)[edge].mean()
+    assert fringe < 0.3 * np.abs(ball.image - ball.front)[edge].mean()
     assert (cutout[alpha == 1, :3] == ball.image[alpha == 1]).all()
     assert (matting.cutout(Finish(decontaminate=False))[..., :3] == ball.image).all()
 

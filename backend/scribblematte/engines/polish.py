@@ -50,21 +50,33 @@ def polish(image: Tensor, trimap: Tensor, alpha: Tensor) -> Tensor:
             result.addcmul_(direction, (direction * values).sum(0), value=-1)
         return gathered(result)
 
+    owners = places // alpha[0].numel()
+
+    def dot(first: Tensor, second: Tensor) -> Tensor:
+        """For each picture on its own, so that a tile's result does not depend on its batch."""
+        if len(alpha) == 1:
+            return first.dot(second)
+        return (
+            first.new_zeros(len(alpha))
+            .index_add_(0, owners, first * second)
+            .index_select(0, owners)
+        )
+
     start = alpha.flatten()
     result = start[places]
     hold = LEAST_HOLD + (2 * result - 1).square().square().square()
     diagonal = hold + gathered(8 / 9 - torch.stack(basis).square().sum(0))
     residual = -laplacian(start[windows])
     heading = residual / diagonal
-    energy = residual.dot(heading)
+    energy = dot(residual, heading)
     for _ in range(STEPS):
         pushed = (
             laplacian(F.pad(heading, (1, 0)).index_select(0, members).view(9, -1)) + hold * heading
         )
-        length = energy / (heading.dot(pushed) + 1e-20)
+        length = energy / (dot(heading, pushed) + 1e-20)
         result, residual = result + length * heading, residual - length * pushed
         eased = residual / diagonal
-        before, energy = energy, residual.dot(eased)
+        before, energy = energy, dot(residual, eased)
         heading = eased + energy / (before + 1e-20) * heading
     return start.index_put((places,), result.clamp(0, 1)).view_as(alpha)
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from scribblematte import devices, models
-from scribblematte.labels import BACKGROUND, FOREGROUND, UNMARKED
+from scribblematte.labels import BACKGROUND, FOREGROUND, UNKNOWN, UNMARKED
 from scribblematte.networks.trimap_head import likeness
 from scribblematte.pixels import resized
 from scribblematte.progress import Progress
@@ -21,6 +21,7 @@ from scribblematte.trimap import Belief
 THRESHOLD = 0.7
 MARGIN = 0.002
 MASK_REACH = 12  # grid cells: how far the edge of a user's mask may move without a stroke
+SURELY = {FOREGROUND: (1, 0, 0, 1, 0), BACKGROUND: (0, 1, 0, 0, 0)}  # as the head would say it
 REMEMBERED = 2 * prompting.MOST_CORRECTIONS + 8  # of SAM's answers
 
 _encoder = ThreadPoolExecutor(1, "sam")
@@ -56,7 +57,9 @@ class Semantic:
         self._evidence = self._evidence or Evidence(self.image, chain)
         maps = self._evidence.maps(labels, prior, from_mask=mask is not None)
         result = models.attempt(self.device, lambda on: self._run_head(maps, on))
-        if mask is not None:
+        if mask is None:
+            result = _without_rivals(result, labels, prior[0] > 0)
+        else:
             result = _held_to_mask(result, labels, resized(mask, SIZE))
         chances, alpha, doubt = (np.ascontiguousarray(result[..., k]) for k in (np.s_[:3], 3, 4))
         return Belief(chances, THRESHOLD, MARGIN, alpha, _worth(doubt, alpha, prior, labels))
@@ -87,6 +90,19 @@ class Semantic:
         return torch.cat(outputs, 1)[0].permute(1, 2, 0).cpu().numpy()
 
 
+def _without_rivals(result: np.ndarray, labels: np.ndarray, subject: np.ndarray) -> np.ndarray:
+    """Drops a separate thing that has only blue strokes in it, however like the subject it is."""
+    unsure = result[..., BACKGROUND - 1] <= THRESHOLD
+    rivals = unsure & ~prompting.touching(unsure, subject | np.isin(labels, (FOREGROUND, UNKNOWN)))
+    for outline in cv2.findContours(
+        rivals.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+    )[0]:
+        inside = cv2.fillConvexPoly(np.zeros_like(labels), cv2.convexHull(outline), 1) > 0
+        if BACKGROUND in labels[inside]:
+            result[inside & rivals] = SURELY[BACKGROUND]
+    return result
+
+
 def _held_to_mask(result: np.ndarray, labels: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """Far from its edge, a user's mask changes only where a stroke reaches the change."""
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * MASK_REACH + 1,) * 2)
@@ -95,7 +111,7 @@ def _held_to_mask(result: np.ndarray, labels: np.ndarray, mask: np.ndarray) -> n
         contrary = (labels != UNMARKED) & (labels != label)
         changed = region & (result[..., label - 1] <= THRESHOLD)
         held = changed & ~prompting.touching(changed, contrary)
-        result[held] = (1, 0, 0, 1, 0) if label == FOREGROUND else (0, 1, 0, 0, 0)
+        result[held] = SURELY[label]
     return result
 
 
