@@ -12,7 +12,7 @@ import pymatting
 
 from benchmarks.subjects import Subject
 from benchmarks.timing import Row, process, seconds, shown, typical
-from scribblematte import Finish, Matting, files, folders, matte
+from scribblematte import Finish, Matting, files, folders, matte, strokes
 from scribblematte.engines.classical import SOLVERS
 from scribblematte.pixels import fit, to_float
 from scribblematte_plugin import protocol
@@ -83,6 +83,12 @@ def library(subject: Subject, preset: str) -> Iterator[Row]:
         for stroke in others
     ]
     yield "Stroke to `preview(1024)`", shown(previews)
+    if preset == "paper":
+        updates = [seconds(lambda: (matting.undo(), matting.trimap(1024))) for _ in range(3)]
+        yield "Markov update, to a trimap", shown(updates)
+        matting.set_strokes(
+            [*matting.strokes, *(strokes.checked(*stroke) for stroke in others[-3:])]
+        )
     yield "Next suggestion", shown(seconds(matting.suggest))
     yield "Final matte", shown(seconds(matting.alpha))
     if preset == "default":
@@ -108,7 +114,7 @@ def command_line(subject: Subject, folder: Path) -> Iterator[Row]:
 
 
 def daemon(subject: Subject) -> Iterator[Row]:
-    pixels, strokes = as_pixels(subject.image), tuple(subject.strokes())
+    pixels, drawn = as_pixels(subject.image), tuple(subject.strokes())
     size = pixels.width, pixels.height
     view = protocol.Render("matte", (0, 0, *size), fit(size, 1024), {}, False, False)
     with closing(Remote(Launcher(sys.executable, folders.data()), pixels)) as remote:
@@ -116,18 +122,15 @@ def daemon(subject: Subject) -> Iterator[Row]:
             "Open to first suggestion",
             shown(seconds(lambda: remote.ask(Work(), protocol.Suggest([])))),
         )
-        remote.ask(Work(strokes), protocol.Suggest([]))  # waits for SAM
-        remote.ask(Work(strokes[:1]), view)
+        remote.ask(Work(drawn), protocol.Suggest([]))  # waits for SAM
+        remote.ask(Work(drawn[:1]), view)
         previews = [
-            seconds(lambda n=n: remote.ask(Work(strokes[:n]), view))
-            for n in range(2, len(strokes) + 1)
+            seconds(lambda n=n: remote.ask(Work(drawn[:n]), view)) for n in range(2, len(drawn) + 1)
         ]
         yield "Stroke to preview", shown(previews)
         yield (
             "Final matte",
-            shown(
-                seconds(lambda: remote.ask(Work(strokes), protocol.Result({}, "u1", None, False)))
-            ),
+            shown(seconds(lambda: remote.ask(Work(drawn), protocol.Result({}, "u1", None, False)))),
         )
 
 
@@ -135,8 +138,8 @@ def editor(subject: Subject, driver: Driver) -> Iterator[Row]:
     """By screenshots and xdotool, whose own delays are in the figures."""
     driver.open(subject.image, view="matte")
     yield "Menu to the photo in the dialog", shown(seconds(driver.open_dialog))
-    strokes = subject.strokes()
-    for label, points, _ in sorted(strokes, key=lambda stroke: stroke.label != "foreground")[:1]:
+    drawn = subject.strokes()
+    for label, points, _ in sorted(drawn, key=lambda stroke: stroke.label != "foreground")[:1]:
         driver.draw(label, points[:: len(points) // 4 + 1])
     driver.shape = driver.photo[:1:-1]
     grey = lambda: np.ptp(cv2.medianBlur(driver.canvas(), 31), axis=2).mean() < 2  # noqa: E731

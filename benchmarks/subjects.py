@@ -12,7 +12,7 @@ from scribblematte.pixels import cropped, fitted, resized, to_dtype
 from scribblematte_plugin.work import Stroke
 from trissl.data import augment, folders, trimaps
 
-BANDS = {"thin": 8, "wide": 40}  # the erosion kernel, for a short side of 512
+BANDS = {"thin": 8, "wide": 25}  # the erosion kernel, for a short side of 512
 
 
 @dataclass
