@@ -1,6 +1,7 @@
 """Runs inside GIMP: builds documents, and reads back what the plug-in did to them."""
 
 import struct
+import sys
 import time
 
 from gi.repository import Gegl, Gimp, Gio
@@ -154,6 +155,13 @@ def example(code, scribbles):
     exec(code, {"Gimp": Gimp, "scribble_layer": strokes} | state)
     image.remove_layer(strokes)
     return len(image.get_layers())
+
+
+def start_from(start):
+    sys.path.append(f"{Gimp.directory()}/plug-ins/smart-scribble-matte")
+    from scribblematte_plugin.gimp.document import GimpDocument
+
+    return dumped(getattr(GimpDocument(state["image"], [state["layer"]]), start)().data)
 
 
 def serve():

@@ -125,6 +125,12 @@ def colours(top):
     return dumped(read(*state["rect"])), {"U8": "u1", "U16": "u2", "F32": "f4"}[node.colorDepth()]
 
 
+def start_from(start):
+    from scribblematte_plugin.krita.document import KritaDocument
+
+    return dumped(getattr(KritaDocument(state["document"], state["layer"]), start)().data)
+
+
 def composite():
     state["layer"].setVisible(False)
     state["document"].refreshProjection()

@@ -153,6 +153,13 @@ def test_a_mask_is_neither_clipped_nor_shifted(editor, ball, plain, kind):
     assert np.abs(editor.mask() - plain).mean() < 0.003
 
 
+@pytest.mark.parametrize(("start", "output"), [("selection", "replace"), ("mask", "mask")])
+def test_an_output_reads_back_as_a_start_on_an_offset_layer(editor, ball, plain, start, output):
+    editor.open(ball.image, "offset", output=output)
+    editor.cut(ball.strokes)
+    assert np.abs(editor.pixels(editor.inside.start_from(start)) / 255 - plain).max() < 0.01
+
+
 def test_work_goes_on_after_the_document_is_reopened(editor, ball):
     editor.open(ball.image, "16-bit")
     editor.cut([*ball.strokes, ("foreground", [(290, 30), (295, 60)])])
