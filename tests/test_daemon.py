@@ -238,7 +238,9 @@ def test_memory_is_flat_over_200_rounds(launcher):
         with closing(Remote(launcher, as_pixels(scene.image))) as remote:
             remote.ask(Work(), view)
         sizes.append(psutil.Process(control.status()["pid"]).memory_info().rss)
-    assert sizes[-1] - sizes[19] < 40e6  # keeping the images would take 490 MB
+    assert (
+        np.median(sizes[-20:]) - np.median(sizes[20:40]) < 40e6
+    )  # keeping the images would take 490 MB
 
 
 def test_a_vanished_clients_image_is_dropped_and_then_an_idle_daemon_exits(own_launcher, ball):

@@ -175,9 +175,16 @@ def test_the_trimap_head_trains(folder, sam):
         "data.unlabelled=[]",
         "data.validation_share=0.5",
     ]
-    loop.train(load(*overrides, "data.scene_count=1", "steps=20", "optimiser.muon_rate=0.005"))
-    curve = [event.value for event in EventAccumulator("run").Reload().Scalars("loss/trimap")]
-    assert np.mean(curve[-5:]) < np.mean(curve[:5])
+    settings = load(*overrides, "data.scene_count=1", "steps=60", "optimiser.muon_rate=0.005")
+    run = loop.Run(settings, Catalogue(settings), 0, torch.device("cpu"))
+
+    @torch.no_grad()
+    def loss_on_unseen_strokes():
+        return sum(sum(run.task(run.task.batches(1)[step]).values()) for step in range(5))
+
+    before = loss_on_unseen_strokes()
+    run.finish()
+    assert loss_on_unseen_strokes() < before
     assert "RMSE" in (folder / "run/validation.jsonl").read_text()
 
 

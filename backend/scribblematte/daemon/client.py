@@ -1,6 +1,8 @@
 """One client's queue of work, on a thread of its own so that it holds up no other client."""
 
+import ctypes
 import logging
+import platform
 import queue
 import threading
 import time
@@ -52,6 +54,10 @@ class Client:
             self.busy = True
             self._do(*job)
             self.busy = False
+        # The session's progress callback points back here, so it would wait for the collector.
+        vars(self).pop("_session", None)
+        if platform.libc_ver()[0] == "glibc":  # which otherwise keeps each thread's freed memory
+            ctypes.CDLL(None).malloc_trim(0)
 
     def _do(self, number: int, request: Any, frames: list[memoryview], reply: Callable) -> None:
         reported = time.monotonic()
