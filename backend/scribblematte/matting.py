@@ -27,6 +27,7 @@ from scribblematte.pixels import (
     size_of,
     to_dtype,
     to_float,
+    workable,
 )
 from scribblematte.presets import Preset
 from scribblematte.progress import Progress, silent
@@ -144,9 +145,11 @@ class Matting:
             return None
         labels = self._labels(size_of(self.working))
         chances = paper.markov_phase(self._chain, labels, self.preset)
-        doubt = self._belief().doubt if self.preset.semantic and self.has_subject() else None
+        if marked := self.has_subject():
+            self.prepare()
+        doubt = self._belief().doubt if marked and self._semantic else None
         if doubt is None:
-            central = self.preset.semantic and not self.has_subject()
+            central = self.preset.semantic and not marked
             box = next(iter(self.suggester.ranked(chances, self.asked, central)), None)
         else:
             box = self.suggester.most_doubted(doubt, chances, self.asked)
@@ -212,8 +215,7 @@ class Matting:
         self, finish: Finish = PLAIN, linear: bool = False, colours: np.ndarray | None = None
     ) -> np.ndarray:
         """The cut-out's colours. `colours` is the picture in another space, to clean instead."""
-        colours = self._colours if colours is None else colours
-        colours = colours if colours.dtype.kind == "u" else to_float(colours)
+        colours = self._colours if colours is None else workable(colours)
         if not finish.decontaminate:
             return colours
         # The true mixture is the engine's, whatever the edge adjustments then show of it.
@@ -231,7 +233,7 @@ class Matting:
 
     @cached_property
     def _colours(self) -> np.ndarray:
-        return inputs.colour(self.image if self.image.dtype.kind == "u" else to_float(self.image))
+        return inputs.colour(workable(self.image))
 
     @cached_property
     def _chain(self) -> Chain:

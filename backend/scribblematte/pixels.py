@@ -85,6 +85,11 @@ def to_float(pixels: np.ndarray) -> np.ndarray:
     return pixels.astype(np.float32, copy=False)
 
 
+def workable(pixels: np.ndarray) -> np.ndarray:
+    """Integers as they are, and any float as float32: the depths that OpenCV handles throughout."""
+    return pixels if pixels.dtype.kind == "u" else to_float(pixels)
+
+
 def to_dtype(values: np.ndarray, dtype: np.typing.DTypeLike) -> np.ndarray:
     """Converts between depths. Integers are rounded and clipped; floats may pass 1."""
     dtype = np.dtype(dtype)

@@ -81,7 +81,7 @@ class Session:
                 pixels[..., 0], pixels[..., 2] = pixels[..., 2].copy(), pixels[..., 0].copy()
             self._slots[request.slot] = pixels
             if request.slot in ("image", "mask", "scribbles"):
-                self._options = self._renderer = None
+                self._renderer = None
         return ({},)
 
     def _sync(self, request: protocol.Sync) -> Reply:

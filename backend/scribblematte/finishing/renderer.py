@@ -10,7 +10,16 @@ from scribblematte.finishing.colours import decontaminate
 from scribblematte.finishing.edges import Finish
 from scribblematte.matting import Matting
 from scribblematte.memo import Memo
-from scribblematte.pixels import cropped, enlarged_part, grown, picked, resized, to_dtype, to_float
+from scribblematte.pixels import (
+    cropped,
+    enlarged_part,
+    grown,
+    picked,
+    resized,
+    to_dtype,
+    to_float,
+    workable,
+)
 from scribblematte_plugin import limits
 from scribblematte_plugin.protocol import Render
 from scribblematte_plugin.settings import CHOICES
@@ -102,8 +111,7 @@ class Renderer:
 
     @staticmethod
     def _part(pixels: np.ndarray, request: Render) -> np.ndarray:
-        part = cropped(pixels, request.box)
-        return _rgba(resized(part if part.dtype.kind == "u" else to_float(part), request.size))
+        return _rgba(resized(workable(cropped(pixels, request.box)), request.size))
 
 
 def _rgba(pixels: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ class Catalogue:
         self.shares = {key: share / sum(shares.values()) for key, share in shares.items() if share}
         if not self.shares:
             raise InputError("nothing to train on: set data.photos or data.foregrounds")
-        bare = any(entry.picture.parent.name in ("fg", "FG") for entry in self.unlabelled)
+        bare = any(entry.bare for entry in self.unlabelled)
         if (bare or set(self.shares) != {"photos"}) and not self.backgrounds:
             raise InputError("data.backgrounds is empty, but compositing needs backgrounds")
         if config.weak.enabled and not self.unlabelled:

@@ -57,7 +57,7 @@ class Crops(Dataset):
         window = self._window(rng, maps[0])
         pixels = subjects.picture(self.data.cache, entry.picture)
         image = augment.recolour(window.cut(pixels) * np.float32(1 / 255), augment.tint(rng))
-        if entry.picture.parent.name in ("fg", "FG"):
+        if entry.bare:
             alpha = window.cut(maps[0]) * np.float32(1 / 255)
             image = augment.composite(image, self._backdrop(rng, image), alpha, linear=False)
         given = [trimaps.from_bytes(window.cut(stored, exact=True)) for stored in maps]

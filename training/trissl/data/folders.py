@@ -27,6 +27,11 @@ class Entry:
     kind: str = ""
 
     @property
+    def bare(self) -> bool:
+        """Whether the picture is a foreground, which needs a background behind it."""
+        return self.picture.parent.name in dict(FOREGROUNDS)
+
+    @property
     def alpha(self) -> Path:
         return self.maps[0][1]
 
