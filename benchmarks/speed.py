@@ -45,7 +45,7 @@ def start_up(photos: Path, scratch: Path) -> Iterator[Row]:
         f"data.cache={scratch}",
     ]
     settings = config.load(
-        "shipped-1-supervised", [*overrides, "compile=false", "pretrained=false", f"out={scratch}"]
+        "shipped-1-supervised", [*overrides, "pretrained=false", f"out={scratch}"]
     )
     run = loop.Run(settings, Catalogue(settings), 0, devices.choose())
     batches = run.task.batches(0)

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ from tests.conftest import run_cli, until
 from tests.scenes import furry_ball
 from trissl import branches, checkpoints, config, loop
 from trissl.data import generator, trimaps
+from trissl.data.canvas import SIDE
 from trissl.data.catalogue import Catalogue
 from trissl.data.crops import Crops
 
@@ -106,6 +108,41 @@ def test_training_lowers_the_error_and_the_commands_report_and_export_it(folder)
     )
     assert set(after) == {"images", "SAD", "MSE", "Grad", "Conn"}
     assert after["SAD"] < 0.7 * before["SAD"]
+
+
+def test_every_kernel_gets_a_gradient_and_frozen_norms_keep_their_statistics():
+    muon = "optimiser={muon_rate=0.005, muon_encoder_rate=0.01}"
+    settings = load("data.focus=32", "frozen_norms=true", muon)
+    run = loop.Run(settings, Catalogue(settings), 0, torch.device("cpu"))
+    batches = run.task.batches(0)
+    for step in range(3):  # layers that start at zero pass nothing back at first
+        run.step(batches[step])
+    sum(run.task(batches[0]).values()).backward()
+    assert [name for name, w in run.task.named_parameters() if not w.grad.any()] == []
+    assert {norm.num_batches_tracked.item() for norm in run.task.norms()} == {0}
+
+
+def test_a_focus_scores_the_middle_of_the_full_size_output_alone(monkeypatch):
+    monkeypatch.setattr(branches, "SUPERVISED_WEIGHTS", (1, 0, 0))
+    settings = load("data.focus=32")
+    task = branches.TriSSL(store.ARCHITECTURES["compact"](), settings, Catalogue(settings))
+    batch = task.batches(0)[0]["labelled"]
+    batch["trimap"][:], before = 0.5, batch["alpha"].clone()
+    loss = task.supervised(batch)
+    batch["alpha"] = 1 - before
+    assert task.supervised(batch) != loss
+    batch["alpha"][..., 16:48, 16:48] = before[..., 16:48, 16:48]
+    assert task.supervised(batch) == loss
+
+
+def test_a_run_stored_with_a_format_1_config_resumes(folder):
+    loop.train(load("stop=2"))
+    state = checkpoints.read(folder / "run/checkpoint.pt")
+    state["config"] = json.loads((Path(__file__).parent / "stored/config-1.json").read_text())
+    torch.save(state, folder / "run/checkpoint.pt")
+    loop.train(load("format=1", "compile=true"))
+    loop.train(load("out=straight"))
+    assert same(tensors("run"), tensors("straight"))
 
 
 def test_a_killed_run_resumes_exactly(folder):
@@ -218,11 +255,16 @@ def test_a_partition_keeps_labelled_unlabelled_and_validation_apart():
     assert len({entry for group in groups for entry in group}) == 4
 
 
-@pytest.mark.parametrize("kind", generator.KINDS, ids=lambda kind: kind.__name__)
-def test_each_generated_kind_has_a_subject_a_background_and_soft_pixels(kind):
-    canvas = generator.Canvas(np.random.default_rng(1), np.ones((320, 320, 3), np.float32), False)
-    kind(canvas)
-    alpha = canvas.finish()[..., 3]
+def test_validation_photos_are_never_backgrounds():
+    catalogue = Catalogue(load())
+    assert set(catalogue.backgrounds) == {entry.picture for entry in catalogue.photos}
+
+
+@pytest.mark.parametrize("centred", [False, True])
+@pytest.mark.parametrize("kind", config.Kinds.model_fields)
+def test_each_generated_kind_has_a_subject_a_background_and_soft_pixels(kind, centred):
+    texture = np.ones((SIDE, SIDE, 3), np.float32)
+    alpha = generator.generate(np.random.default_rng(1), texture, {kind: 1}, centred)[..., 3]
     assert (
         min((alpha == 0).mean(), (alpha > 60).mean(), ((alpha > 5) & (alpha < 250)).mean()) > 0.005
     )
@@ -252,6 +294,7 @@ def test_prior_tokens_are_region_means_and_zero_for_an_empty_region():
         ("data.crop=100", "data.crop"),
         ("optimiser.rate=fast", "optimiser.rate"),
         ("data.photos=['rough']", "rough must hold"),
+        ("data.kinds.wool=1", "data.kinds.wool: there is no such key"),
         ("data.unlabelled=[]", "weak.enabled needs"),
         ("data.backgrounds=['nowhere']", "nowhere is not a folder"),
     ],

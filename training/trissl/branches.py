@@ -29,24 +29,30 @@ class TriSSL(Task):
         return losses | {"supervised": self.supervised(batches["labelled"])}
 
     def supervised(self, batch: Batch) -> Tensor:
-        outputs = self._outputs(batch["image"], batch["trimap"])
-        layers = batch["front"], batch["back"]
-        targets = [batch["alpha"]] * 3
-        return branch_loss(outputs, targets, SUPERVISED_WEIGHTS, batch["trimap"], *layers)
+        """With `data.focus`, only the middle of each crop gets the costly full-size output."""
+        data = self.config.data
+        margin = max(0, data.crop - data.focus) // 2 if data.focus else 0
+        outputs = self._outputs(batch["image"], batch["trimap"], margin)
+        return branch_loss(
+            outputs,
+            [batch["alpha"]] * 3,
+            SUPERVISED_WEIGHTS,
+            *(batch[name] for name in ("trimap", "front", "back")),
+        )
 
     def weak(self, batch: Batch) -> Tensor:
         """The pass with the fine trimap teaches the pass with the coarse one (section 3.2)."""
         self.network.eval()
         with torch.no_grad():
             targets = self._outputs(batch["image"], batch["fine"])
-        self.network.train()
+        self.train()
         outputs = self._outputs(batch["image"], batch["coarse"])
         layers = _estimated_layers(batch["image"], targets[0])
         return branch_loss(outputs, targets, self.config.weak.weights, batch["coarse"], *layers)
 
-    def _outputs(self, image: Tensor, trimap: Tensor) -> list[Tensor]:
+    def _outputs(self, image: Tensor, trimap: Tensor, margin: int = 0) -> list[Tensor]:
         with mixed_precision(image.device, self.config.mixed_precision):
-            prediction = self.network(image, trimap)
+            prediction = self.network(image, trimap, **({"margin": margin} if margin else {}))
         return full_size(prediction, trimap)
 
 

@@ -16,9 +16,7 @@ FORMAT = 1
 NAME = "checkpoint.pt"
 # Settings that may differ when a run resumes, since they do not say what is learned.
 INCIDENTAL: dict[str, Any] = {
-    **dict.fromkeys(
-        ["out", "stop", "device", "compile", "checkpoint_every", "validate_every"], True
-    ),
+    **dict.fromkeys(["out", "stop", "device", "checkpoint_every", "validate_every"], True),
     "data": {"cache", "workers"},
 }
 

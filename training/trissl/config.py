@@ -3,10 +3,18 @@
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import platformdirs
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from scribblematte.errors import InputError
 from scribblematte.validation import read_toml, validated
@@ -31,6 +39,23 @@ class Mix(Section):
     generated: NonNegativeFloat = 0
 
 
+class Kinds(Section):
+    """The odds of each kind of generated subject."""
+
+    hair: NonNegativeFloat = 0.3
+    fur: NonNegativeFloat = 0.32
+    leaves: NonNegativeFloat = 0.12
+    net: NonNegativeFloat = 0.07
+    smoke: NonNegativeFloat = 0.04
+    glass: NonNegativeFloat = 0.04
+    blur: NonNegativeFloat = 0.11
+    locks: NonNegativeFloat = 0
+    cords: NonNegativeFloat = 0
+    bush: NonNegativeFloat = 0
+    mesh: NonNegativeFloat = 0
+    cloth: NonNegativeFloat = 0
+
+
 class Data(Section):
     photos: list[Path] = []
     foregrounds: list[Path] = []
@@ -40,9 +65,13 @@ class Data(Section):
     validation_share: Share = 0  # of `photos`, kept out of training
     labelled_share: Share = 1  # the rest gives only trimaps, to the weak branch
     mix: Mix = Mix()
+    kinds: Kinds = Kinds()
+    overlap: Share = 0.1  # of composites, which get a second subject behind the first
     generated_count: PositiveInt = 3000
     scene_count: Count = 360  # staged scenes, for the trimap head
+    reframe: bool = False  # gives the head a second view of each photo
     crop: Annotated[int, Field(gt=0, multiple_of=32)] = 512
+    focus: Annotated[int, Field(gt=0, multiple_of=32)] | None = None  # see `TriSSL.supervised`
     scales: Range = (0.5, 1.5)
     trimaps: Literal["eroded", "imperfect"] = "eroded"
     harsh_light: bool = False  # dims some crops, and puts glints on generated subjects
@@ -63,11 +92,12 @@ class Optimiser(Section):
     betas: tuple[Share, Share] = (0.5, 0.999)
     warm_up: Count = 10_000
     muon_rate: NonNegativeFloat = 0  # above 0, Muon trains the convolutions outside the encoder
+    muon_encoder_rate: NonNegativeFloat = 0  # likewise for those inside it
     clip: PositiveFloat | None = None  # the largest gradient norm
 
 
 class Config(Section):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     network: Literal["compact", "matteformer", "elgt", "trimap-head"] = "compact"
     out: Path
     weights: Path | None = None  # exported weights to go on from
@@ -78,13 +108,27 @@ class Config(Section):
     batch: PositiveInt = 12  # per process, and as many again unlabelled
     device: str | None = None
     mixed_precision: bool = True
-    compile: bool = False
+    frozen_norms: bool = False  # batch norms keep their statistics, as small batches need
     settling_batches: Count = 0  # labelled ones, over which batch norms are averaged at the end
     checkpoint_every: PositiveInt = 1000
     validate_every: PositiveInt = 5000
     data: Data = Data()
     weak: Weak = Weak()
     optimiser: Optimiser = Optimiser()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrated(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """Format 1 had `compile`. It is gone: torch.compile cut off the decoders' gradients."""
+        if values.get("format", 1) != 1:
+            return values
+        return {key: value for key, value in values.items() if key not in ("format", "compile")}
+
+    @model_validator(mode="after")
+    def _focus_fits(self) -> Self:
+        if self.data.focus and self.network != "compact":
+            raise ValueError("data.focus is for the compact network alone")
+        return self
 
 
 def load(name: str, overrides: Sequence[str] = ()) -> Config:

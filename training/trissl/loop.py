@@ -44,9 +44,9 @@ class Run:
         resuming = (config.out / checkpoints.NAME).exists()
         torch.manual_seed(config.seed)
         network = _new_network(config, blank=resuming)
-        network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         kind = TriSSL if isinstance(network, MattingNetwork) else HeadTask
-        self.task: Task = kind(network, config, catalogue)
+        self.task: Task = kind(network, config, catalogue).train()
         self.optimisers = optimisers.build(network, config.optimiser)
         self.rates = [optimiser.param_groups[0]["lr"] for optimiser in self.optimisers]
         scaled = config.mixed_precision and devices.fast_dtype(device) == torch.float16
@@ -54,8 +54,6 @@ class Run:
         self.parts: dict[str, Any] = {"network": network, "scaler": self.scaler}
         self.parts |= {f"optimiser {i}": part for i, part in enumerate(self.optimisers)}
         self.done = checkpoints.resume(config, self.parts) if resuming else 0
-        if config.compile:
-            network.compile(dynamic=False)
         together = distributed.is_initialized()
         self.losses = DistributedDataParallel(self.task) if together else self.task
 
@@ -116,7 +114,7 @@ class Run:
     @torch.no_grad()
     def settle_batch_norms(self) -> None:
         """Running statistics echo the last few batches, unlabelled ones too. Means do better."""
-        norms = [m for m in self.task.modules() if isinstance(m, nn.BatchNorm2d)]
+        norms = self.task.norms()
         batches = self.task.batches(self.rank)
         for count in range(self.config.settling_batches):
             for norm in norms:

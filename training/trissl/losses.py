@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from scribblematte.networks.base import Prediction, keep_known, resize_like
+from scribblematte.networks.base import Prediction, inset, keep_known, resize_like
 
 SUPERVISED_WEIGHTS = (0.4, 0.2, 0.2)  # Eq. 6: output, stride 4, stride 8
 PYRAMID_LEVELS = 5
@@ -46,8 +46,13 @@ def _blur_matrix(length: int, device: torch.device) -> Tensor:
 
 def full_size(prediction: Prediction, trimap: Tensor) -> list[Tensor]:
     """The three outputs at the trimap's size, with its sure pixels kept."""
-    sides = [resize_like(side, trimap) for side in prediction[1:]]
-    return [keep_known(output.float(), trimap) for output in (prediction.alpha, *sides)]
+    outputs = prediction.alpha, *(resize_like(side, trimap) for side in prediction[1:])
+    return [keep_known(output.float(), _middle(trimap, output)) for output in outputs]
+
+
+def _middle(maps: Tensor, output: Tensor) -> Tensor:
+    """The part that an output covers, if it leaves out a margin."""
+    return inset(maps, (maps.shape[3] - output.shape[3]) // 2)
 
 
 def branch_loss(
@@ -59,10 +64,11 @@ def branch_loss(
     back: Tensor,
 ) -> Tensor:
     """Eq. 5 on each output, weighted as in Eq. 6, 7 or 13."""
-    unknown = (trimap == 0.5).float()
     total = trimap.new_zeros(())
     for output, target, weight in zip(outputs, targets, weights, strict=True):
-        error = (output - target) * unknown
-        terms = regression(error, unknown) + composition(error, unknown, front, back)
+        unknown = (_middle(trimap, output) == 0.5).float()
+        error = (output - _middle(target, output)) * unknown
+        layers = _middle(front, output), _middle(back, output)
+        terms = regression(error, unknown) + composition(error, unknown, *layers)
         total = total + weight * (terms + laplacian(error))
     return total

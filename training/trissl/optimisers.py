@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from scribblematte import devices
 from trissl.config import Optimiser
 
 
@@ -33,6 +34,8 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonal(matrix.T).T.contiguous()
     x = matrix / (matrix.norm() + 1e-12)
+    if devices.fast_dtype(x.device) == torch.bfloat16:
+        x = x.bfloat16()
     for _ in range(5):
         gram = x @ x.T
         x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
@@ -40,13 +43,14 @@ def _orthogonal(matrix: Tensor) -> Tensor:
 
 
 def build(network: nn.Module, settings: Optimiser) -> list[torch.optim.Optimizer]:
-    kernels: list[Tensor] = []
+    rates = settings.muon_rate, settings.muon_encoder_rate
+    kernels: tuple[list[Tensor], ...] = [], []
     others: list[Tensor] = []
     for name, weight in network.named_parameters():
-        hidden = weight.ndim == 4 and min(weight.shape[:2]) >= 16 and "encoder" not in name
-        (kernels if hidden and settings.muon_rate else others).append(weight)
+        hidden, part = weight.ndim == 4 and min(weight.shape[:2]) >= 16, "encoder" in name
+        (kernels[part] if hidden and rates[part] else others).append(weight)
     adam = torch.optim.Adam(others, settings.rate, settings.betas, fused=True)
-    return [adam, Muon(kernels, settings.muon_rate)] if kernels else [adam]
+    return [adam, *(Muon(group, rate) for group, rate in zip(kernels, rates, strict=True) if group)]
 
 
 def schedule(step: int, steps: int, warm_up: int) -> float:

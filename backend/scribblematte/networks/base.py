@@ -62,6 +62,10 @@ def keep_known(alpha: Tensor, trimap: Tensor) -> Tensor:
     return torch.where(trimap == 0.5, alpha, trimap)
 
 
+def inset(x: Tensor, margin: int) -> Tensor:
+    return x[..., margin : x.shape[2] - margin, margin : x.shape[3] - margin]
+
+
 def resize_like(x: Tensor, other: Tensor) -> Tensor:
     return F.interpolate(x, other.shape[-2:], mode="bilinear")
 

@@ -14,6 +14,7 @@ from scribblematte.networks.base import (
     Prediction,
     Residual,
     conv3,
+    inset,
     keep_known,
     resize_like,
     stack_channels,
@@ -133,9 +134,12 @@ class Compact(MattingNetwork):
         self.outline = Outline()
         self.detail = Detail()
 
-    def forward(self, image: Tensor, trimap: Tensor) -> Prediction:
+    def forward(self, image: Tensor, trimap: Tensor, margin: int = 0) -> Prediction:
+        """The full-size alpha leaves out `margin` pixels on each side, a multiple of 4."""
         side4, side8 = self.outline(image, trimap)
-        return Prediction(self.detail(image, trimap, side4.detach()), side4, side8)
+        guide = inset(side4.detach(), margin // 4)
+        alpha = self.detail(inset(image, margin), inset(trimap, margin), guide)
+        return Prediction(alpha, side4, side8)
 
     def whole(
         self, image: Tensor, trimap: Tensor, prior: Tensor | None

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from trissl.data.generator import lens_kernel, log_uniform, smooth_noise
+from trissl.data.canvas import lens_kernel, log_uniform, smooth_noise
 
 GAMMA = 2.2
 

@@ -7,9 +7,9 @@ from torch.utils.data import Dataset
 
 from trissl.config import Config
 from trissl.data import augment, subjects, trimaps
+from trissl.data.canvas import log_uniform
 from trissl.data.catalogue import Catalogue
 from trissl.data.folders import Entry, read
-from trissl.data.generator import log_uniform
 
 Crop = dict[str, np.ndarray]
 Batch = dict[str, torch.Tensor]
@@ -90,7 +90,7 @@ class Crops(Dataset):
 
     def _composited(self, rng: Generator, source: str) -> Crop:
         front, alpha = self._subject(rng, source)
-        if rng.random() < 0.1:  # two overlapping subjects, as in Deep Image Matting
+        if rng.random() < self.data.overlap:  # two overlapping subjects, as in Deep Image Matting
             under, under_alpha = self._subject(rng, source)
             union = alpha + under_alpha * (1 - alpha)
             front = augment.composite(front, under, alpha / np.maximum(union, 1e-6), linear=False)
@@ -105,7 +105,9 @@ class Crops(Dataset):
     def _subject(self, rng: Generator, source: str) -> tuple[np.ndarray, np.ndarray]:
         if source == "generated":
             number = int(rng.integers(self.data.generated_count))
-            rgba = subjects.generated(self.data.cache, number, self.catalogue.backgrounds)
+            rgba = subjects.generated(
+                self.data.cache, number, self.catalogue.backgrounds, self.data.kinds
+            )
             scale = log_uniform(rng, 0.6, 1.2) if rng.random() < 0.85 else log_uniform(rng, 1.2, 3)
             window = augment.Window(rng, rgba[..., 3], self.data.crop, scale)
         else:

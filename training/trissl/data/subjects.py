@@ -11,7 +11,8 @@ from numpy.random import Generator
 
 from scribblematte.atomic import replacing
 from scribblematte.finishing.colours import estimate_layers
-from trissl.data import generator
+from trissl.config import Kinds
+from trissl.data import canvas, generator
 from trissl.data.folders import Entry, read
 
 CACHE_FORMAT = 1
@@ -56,19 +57,20 @@ def foreground(cache: Path, entry: Entry) -> np.ndarray:
     return cached(cache, [entry.picture, entry.alpha], "foreground", make)
 
 
-def generated(cache: Path, number: int, textures: list[Path]) -> np.ndarray:
+def generated(cache: Path, number: int, textures: list[Path], kinds: Kinds) -> np.ndarray:
     texture = textures[number % len(textures)]
 
     def make() -> np.ndarray:
         rng = np.random.default_rng(number)
-        return generator.generate(rng, backdrop(rng, picture(cache, texture), generator.SIDE))
+        photo = backdrop(rng, picture(cache, texture), canvas.SIDE)
+        return generator.generate(rng, photo, kinds.model_dump())
 
-    return cached(cache, [texture], f"generated {number}", make)
+    return cached(cache, [texture], f"generated {number} of {kinds}", make)
 
 
 def backdrop(rng: Generator, photo: np.ndarray, side: int) -> np.ndarray:
     """A random square of the photo, as float32."""
-    span = min(int(side * generator.log_uniform(rng, 0.35, 2)), *photo.shape[:2])
+    span = min(int(side * canvas.log_uniform(rng, 0.35, 2)), *photo.shape[:2])
     top, left = (rng.integers(length - span + 1) for length in photo.shape[:2])
     method = cv2.INTER_AREA if span > side else cv2.INTER_CUBIC
     square = cv2.resize(

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from trissl.data.generator import log_uniform, smooth_noise
+from trissl.data.canvas import log_uniform, smooth_noise
 
 PAPER_SIDE = 512  # the paper's kernel sizes are for images of this size
 
