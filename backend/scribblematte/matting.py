@@ -143,8 +143,7 @@ class Matting:
         """The next box to scribble in, as (x, y, width, height), or None when none would help."""
         if self._given is not None:
             return None
-        labels = self._labels(size_of(self.working))
-        chances = paper.markov_phase(self._chain, labels, self.preset)
+        chances = paper.markov_phase(self._chain, self._working_labels(), self.preset)
         if marked := self.has_subject():
             self.prepare()
         doubt = self._belief().doubt if marked and self._semantic else None
@@ -160,7 +159,7 @@ class Matting:
         """Whether anything is marked as the subject, without which there is no matte."""
         if self._given is not None or self._mask is not None:
             return True
-        labels = self._labels(size_of(self.working))
+        labels = self._working_labels()
         return bool(((labels == FOREGROUND) | (labels == UNKNOWN)).any())
 
     def preview(self, side: int = 1024, finish: Finish = PLAIN) -> np.ndarray:
@@ -187,9 +186,7 @@ class Matting:
         if self._given is not None:
             outline = trimap.shrunk(self._given, size)
         else:
-            outline = trimap.outline(
-                self._belief(quick=bool(side)), self._labels(size_of(self.working))
-            )
+            outline = trimap.outline(self._belief(quick=bool(side)), self._working_labels())
         return trimap.stamped(outline, self._labels(size))
 
     def alpha(self, finish: Finish = PLAIN) -> np.ndarray:
@@ -249,9 +246,12 @@ class Matting:
             base = self._memo.get("scribbles", size, lambda: shrunk_labels(scribbles, size)).copy()
         return strokes.painted(base, self.strokes, self.size)
 
+    def _working_labels(self) -> np.ndarray:
+        return self._memo.get("labels", self.strokes, lambda: self._labels(size_of(self.working)))
+
     def _belief(self, quick: bool = False) -> Belief:
         self.prepare()
-        semantic, size = self._semantic, size_of(self.working)
+        semantic = self._semantic
         if semantic and not quick:
             semantic.wait(self.progress)
         quick = (
@@ -261,7 +261,7 @@ class Matting:
         )
 
         def believe() -> Belief:
-            labels = self._labels(size)
+            labels = self._working_labels()
             if semantic and not quick:
                 order = strokes.order_drawn(self.strokes, self.size, GRID)
                 return semantic.believe(self._chain, labels, order, self._mask)
@@ -271,19 +271,19 @@ class Matting:
 
         return self._memo.get("quick belief" if quick else "belief", self.strokes, believe)
 
+    def _prior(self, quick: bool = False) -> np.ndarray | None:
+        return None if self._given is not None else self._belief(quick).alpha
+
     def _quick_alpha(self) -> np.ndarray:
         small = self.trimap(PREVIEW_SIDE)
-        prior = None if self._given is not None else self._belief(quick=True).alpha
         engine = engines.named("network", None, self.device)
-        return engine(resized(self.working, size_of(small)), small, prior)
+        return engine(resized(self.working, size_of(small)), small, self._prior(quick=True))
 
     def _alpha(self) -> np.ndarray:
         def solve() -> np.ndarray:
             if self._given is not None and not self.strokes and self._scribbles is None:
                 return self._engine(self._colours, self._given, None, self.progress)
-            full = self.trimap()
-            prior = None if self._given is not None else self._belief().alpha
-            return self._engine(self._colours, full, prior, self.progress)
+            return self._engine(self._colours, self.trimap(), self._prior(), self.progress)
 
         return self._memo.get("alpha", self.strokes, solve)
 

@@ -17,6 +17,12 @@ from trissl.task import Task
 
 
 class TriSSL(Task):
+    @property
+    def margin(self) -> int:
+        """With `data.focus`, only the middle of a crop gets the costly full-size output."""
+        data = self.config.data
+        return max(0, data.crop - data.focus) // 2 if data.focus else 0
+
     def batches(self, rank: int) -> Crops:
         return Crops(self.config, self.catalogue, rank)
 
@@ -29,10 +35,7 @@ class TriSSL(Task):
         return losses | {"supervised": self.supervised(batches["labelled"])}
 
     def supervised(self, batch: Batch) -> Tensor:
-        """With `data.focus`, only the middle of each crop gets the costly full-size output."""
-        data = self.config.data
-        margin = max(0, data.crop - data.focus) // 2 if data.focus else 0
-        outputs = self._outputs(batch["image"], batch["trimap"], margin)
+        outputs = self._outputs(batch["image"], batch["trimap"], self.margin)
         return branch_loss(
             outputs,
             [batch["alpha"]] * 3,
@@ -46,7 +49,7 @@ class TriSSL(Task):
         with torch.no_grad():
             targets = self._outputs(batch["image"], batch["fine"])
         self.train()
-        outputs = self._outputs(batch["image"], batch["coarse"])
+        outputs = self._outputs(batch["image"], batch["coarse"], self.margin)
         layers = _estimated_layers(batch["image"], targets[0])
         return branch_loss(outputs, targets, self.config.weak.weights, batch["coarse"], *layers)
 

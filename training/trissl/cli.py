@@ -69,3 +69,23 @@ def export(run: Path, output: Path) -> None:
     if output.suffix != ".safetensors":
         raise InputError(f"{output} must end in .safetensors")
     store.save(checkpoints.network_in(run), output)
+
+
+@main.command()
+@click.argument("config")
+def fit_ranking(config: str) -> None:
+    """Fit the weights that choose among SAM's masks, on the scenes of a trimap head's CONFIG."""
+    from scribblematte.propagation.ranking import WEIGHTS
+    from trissl.config import load
+    from trissl.data.catalogue import Catalogue
+    from trissl.head.cases import all_cases
+    from trissl.head.fit_ranking import chosen_overlap, examples, fit
+
+    settings = load(config)
+    training, held_out = (examples(part) for part in all_cases(settings, Catalogue(settings)))
+    weights = fit(*training)
+    summary = {
+        "weights": dict(zip(WEIGHTS, weights.round(1).tolist(), strict=True)),
+        "validation IoU": chosen_overlap(*held_out, weights),
+    }
+    click.echo(json.dumps(summary, indent=2))

@@ -71,7 +71,7 @@ class Data(Section):
     scene_count: Count = 360  # staged scenes, for the trimap head
     reframe: bool = False  # gives the head a second view of each photo
     crop: Annotated[int, Field(gt=0, multiple_of=32)] = 512
-    focus: Annotated[int, Field(gt=0, multiple_of=32)] | None = None  # see `TriSSL.supervised`
+    focus: Annotated[int, Field(gt=0, multiple_of=32)] | None = None  # see `TriSSL.margin`
     scales: Range = (0.5, 1.5)
     trimaps: Literal["eroded", "imperfect"] = "eroded"
     harsh_light: bool = False  # dims some crops, and puts glints on generated subjects

@@ -66,12 +66,6 @@ class Renderer:
         backdrop: np.ndarray | None,
     ) -> np.ndarray:
         matting, box, size = self.matting, request.box, request.size
-        if final:
-            alpha = resized(cropped(self.alpha(finish), box), size)
-        else:
-            alpha = enlarged_part(matting.preview(QUICK_SIDE, finish), matting.size, box, size)
-        if request.view == "matte":
-            return views.grey(alpha)
         if request.view == "trimap" and final:
             return views.grey(
                 picked(
@@ -80,6 +74,12 @@ class Renderer:
             )
         if request.view == "trimap":
             return views.grey(enlarged_part(matting.trimap(QUICK_SIDE), matting.size, box, size))
+        if final:
+            alpha = resized(cropped(self.alpha(finish), box), size)
+        else:
+            alpha = enlarged_part(matting.preview(QUICK_SIDE, finish), matting.size, box, size)
+        if request.view == "matte":
+            return views.grey(alpha)
         if request.view == "overlay":
             flat, veiled = self._flat(request, photo)
             return views.over(flat, alpha, veiled)

@@ -66,6 +66,11 @@ def inset(x: Tensor, margin: int) -> Tensor:
     return x[..., margin : x.shape[2] - margin, margin : x.shape[3] - margin]
 
 
+def halved(x: Tensor) -> Tensor:
+    """The mean of each 2 x 2 block. On a CPU this is several times faster than `avg_pool2d`."""
+    return F.interpolate(x, scale_factor=0.5, mode="bilinear")
+
+
 def resize_like(x: Tensor, other: Tensor) -> Tensor:
     return F.interpolate(x, other.shape[-2:], mode="bilinear")
 

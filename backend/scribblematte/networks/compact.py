@@ -14,6 +14,7 @@ from scribblematte.networks.base import (
     Prediction,
     Residual,
     conv3,
+    halved,
     inset,
     keep_known,
     resize_like,
@@ -32,7 +33,7 @@ PRIOR_SHARE = 0.7  # of the detail stage's guide, where the trimap head has made
 
 def sure_shares(trimap: Tensor) -> tuple[Tensor, Tensor]:
     """The share of each 4 x 4 cell that is sure foreground, and sure background."""
-    return F.avg_pool2d((trimap == 1).float(), 4), F.avg_pool2d((trimap == 0).float(), 4)
+    return F.avg_pool2d(trimap.floor(), 4), 1 - F.avg_pool2d(trimap.ceil(), 4)
 
 
 class Outline(nn.Module):
@@ -50,8 +51,8 @@ class Outline(nn.Module):
         self.head8, self.head4 = conv3(64, 1), conv3(48, 1)
 
     def forward(self, image: Tensor, trimap: Tensor) -> tuple[Tensor, Tensor]:
-        half = F.avg_pool2d(image, 2)
-        hints = self.read_hints(self._hints(F.avg_pool2d(half, 2), trimap))
+        half = halved(image)
+        hints = self.read_hints(self._hints(halved(half), trimap))
         s4, s8, s16, s32 = self.encoder(stack_channels(standardise(half)), hints)
         x16 = self.up16(s32, self.skips[2](s16))
         x8 = self.block8(self.up8(x16, self.skips[1](s8)))
@@ -91,7 +92,7 @@ class Detail(nn.Module):
 
     def forward(self, image: Tensor, trimap: Tensor, guide: Tensor) -> Tensor:
         """`guide` is alpha at stride 4. The image's sides need only be multiples of 8."""
-        small = F.avg_pool2d(image, 4)
+        small = halved(halved(image))
         sure_front, sure_back = sure_shares(trimap)
         guide = guide.clamp(sure_front, 1 - sure_back)
         front, back = spread_colours(small, guide**6, (1 - guide) ** 6)

@@ -1,17 +1,20 @@
 """From strokes to SAM's mask.
 
-SAM does badly on many points at once. So it starts with one, and gets another only where its
-mask goes against a stroke. Of each new mask, only the changes that reach that stroke are kept.
+SAM does badly on many points at once. So it starts from the likeliest of several readings of the
+first stroke, and gets another point only where its mask goes against a stroke. Of each new mask,
+only the changes that reach that stroke are kept.
 Strokes are visited in the order drawn, so a new one leaves the earlier answers as they were.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy.special import softmax
 
 from scribblematte.labels import BACKGROUND, FOREGROUND, UNKNOWN
+from scribblematte.propagation import ranking
+from scribblematte.propagation.runs import Run, agreement
 from scribblematte.propagation.sam import GRID, Point
 
 Decode = Callable[[list[Point], np.ndarray | None], tuple[np.ndarray, np.ndarray]]
@@ -20,56 +23,29 @@ MOST_POINTS = 6  # in one prompt
 MOST_CORRECTIONS = 24
 TRIES = 3  # for each stroke
 TOLERANCE = 0.03  # the share of a stroke that may be wrong: people stray over edges
+OPEN_MIND = 1.5  # above 1, unlikely readings keep some support
 NOTHING = -8.0  # the logit of an empty mask
 
 
-@dataclass(frozen=True)
-class Run:
-    """The grid cells of one connected stroke."""
-
-    label: int
-    y: np.ndarray
-    x: np.ndarray
-
-    def wrong(self, logits: np.ndarray) -> np.ndarray:
-        values = logits[self.y, self.x]
-        if self.label == UNKNOWN:  # green lies on the subject or just beside it
-            return cv2.dilate(logits, np.ones((11, 11), np.uint8))[self.y, self.x] < 0
-        return values > 0 if self.label == BACKGROUND else values < 0
-
-    def middle(self, among: np.ndarray) -> Point:
-        """The chosen cell that has most chosen cells around it."""
-        cells = np.zeros((GRID, GRID), np.float32)
-        cells[self.y[among], self.x[among]] = 1
-        best = int((cv2.stackBlur(cells, (31, 31)) * cells).argmax())
-        return best % GRID, best // GRID, self.label != BACKGROUND
+def first_subject(runs: list[Run]) -> Run | None:
+    return next((run for mark in (FOREGROUND, UNKNOWN) for run in runs if run.label == mark), None)
 
 
-def runs_in(labels: np.ndarray, order: np.ndarray | None = None) -> list[Run]:
-    """By the time that `order` gives their cells, and then the largest first."""
-    runs = []
-    for label in (FOREGROUND, BACKGROUND, UNKNOWN):
-        count, parts = cv2.connectedComponents((labels == label).view(np.uint8))
-        y, x = parts.nonzero()
-        owner = parts[y, x]
-        runs += [Run(label, y[owner == n], x[owner == n]) for n in range(1, count)]
-    return sorted(runs, key=lambda r: (0 if order is None else order[r.y, r.x].min(), -len(r.x)))
-
-
-def agreement(logits: np.ndarray, runs: list[Run]) -> float:
-    """1 if the mask obeys every stroke. A long stroke counts for more, but not in proportion."""
-    weights = [len(run.x) ** 0.5 * (0.3 if run.label == UNKNOWN else 1) for run in runs]
-    return 1 - float(np.average([run.wrong(logits).mean() for run in runs], weights=weights))
+def readings(decode: Decode, run: Run) -> tuple[np.ndarray, np.ndarray]:
+    """Nine masks and their ratings: SAM's three for each end of the stroke, and for all of it."""
+    start, end = run.ends()
+    answers = [decode(prompt, None) for prompt in ([start], [end], [run.middle(), start, end])]
+    masks, ratings = (np.concatenate(part) for part in zip(*answers, strict=True))
+    return masks, ratings
 
 
 def segment(decode: Decode, runs: list[Run]) -> np.ndarray:
-    """2 x GRID x GRID logits: the mask, and the widest reading of the first stroke."""
-    subjects = [run for label in (FOREGROUND, UNKNOWN) for run in runs if run.label == label]
-    if not subjects:
+    """2 x GRID x GRID logits: the mask, and how far the first stroke's readings hold each cell."""
+    if (subject := first_subject(runs)) is None:
         return np.full((2, GRID, GRID), NOTHING, np.float32)
-    points = [subjects[0].middle(np.ones(len(subjects[0].x), bool))]
-    masks, ratings = decode(points, None)
-    logits = _best(masks, ratings, runs)
+    masks, ratings = readings(decode, subject)
+    merits = ranking.merits(masks, ratings, runs)
+    logits, points = masks[merits.argmax()], [subject.middle()]
     budget = MOST_CORRECTIONS
     for run in runs * 2:  # a later correction can undo an earlier one
         for _ in range(TRIES):
@@ -80,16 +56,8 @@ def segment(decode: Decode, runs: list[Run]) -> np.ndarray:
             budget -= 1
             points = [points[0], *[*points[1:], point][1 - MOST_POINTS :]]
             logits = _corrected(decode, logits, points, run, runs)
-    return np.stack([logits, masks.max(0)])
-
-
-def _best(masks: np.ndarray, ratings: np.ndarray, runs: list[Run]) -> np.ndarray:
-    """Among masks that fit the strokes, prefers a crisp, well-rated whole to a part."""
-    areas = (masks > 0).sum((1, 2))
-    fits = np.array([agreement(mask, runs) for mask in masks])
-    crispness = (masks > 1).sum((1, 2)) / np.maximum((masks > -1).sum((1, 2)), 1)
-    merits = ratings + crispness + areas / max(areas.max(), 1)
-    return masks[np.argmax(fits * max(1, len(runs) / 4) + 0.2 * merits)]
+    support = np.tensordot(softmax(merits / OPEN_MIND), masks > 0, 1)
+    return np.stack([logits, 12 * np.sqrt(support) - 6], dtype=np.float32)
 
 
 def _corrected(
@@ -99,7 +67,8 @@ def _corrected(
     mended = _near(run, logits, proposal)
     if run.label != BACKGROUND and run.wrong(mended).mean() > TOLERANCE:  # another subject
         masks, ratings = decode(points[-1:], None)
-        other = _best(np.maximum(masks, mended), ratings, runs)
+        own = [each for each in runs if each is run or each.label == BACKGROUND]
+        other = np.maximum(mended, masks[ranking.merits(masks, ratings, own).argmax()])
         mended = max(mended, other, key=lambda mask: agreement(mask, runs))
     return mended if agreement(mended, runs) >= agreement(logits, runs) else logits
 

@@ -15,6 +15,7 @@ from scribblematte.progress import Progress
 from scribblematte.propagation import prompting
 from scribblematte.propagation.evidence import SIZE, Evidence, mask_prior, shrunk_labels
 from scribblematte.propagation.markov import Chain
+from scribblematte.propagation.runs import runs_in
 from scribblematte.propagation.sam import Encoding, Point
 from scribblematte.trimap import Belief
 
@@ -51,7 +52,7 @@ class Semantic:
     ) -> Belief:
         labels = shrunk_labels(labels, SIZE)
         if mask is None:
-            prior = prompting.segment(self._decode, prompting.runs_in(labels, order))
+            prior = prompting.segment(self._decode, runs_in(labels, order))
         else:
             prior = mask_prior(mask)
         self._evidence = self._evidence or Evidence(self.image, chain)

@@ -41,7 +41,7 @@ class Canvas:
         return np.clip((base + patches) * shade[..., None], 0, 1).astype(np.float32)
 
     def change_material(self) -> None:
-        turned = np.rot90(self.photo, self.rng.integers(4))[..., self.rng.permutation(3)]
+        turned = np.rot90(self.photo, int(self.rng.integers(4)))[..., self.rng.permutation(3)]
         self.colour = self._material(np.ascontiguousarray(turned))
 
     def shade(self, mask: np.ndarray, strength: float) -> None:

@@ -10,20 +10,24 @@ import torch
 from numpy.random import Generator
 from torch.utils.data import Dataset
 
+from scribblematte import devices, sam_files
+from scribblematte.errors import InputError
 from scribblematte.labels import BACKGROUND, FOREGROUND, UNKNOWN
 from scribblematte.networks.trimap_head import likeness
 from scribblematte.pixels import resized
-from scribblematte.propagation import prompting, superpixels
+from scribblematte.propagation import prompting, ranking, superpixels
 from scribblematte.propagation.evidence import SIZE, Evidence, mask_prior
 from scribblematte.propagation.markov import Chain
+from scribblematte.propagation.runs import runs_in
 from scribblematte.propagation.sam import Sam
 from trissl.config import Config
+from trissl.data.canvas import smooth_noise
+from trissl.data.catalogue import Catalogue
 from trissl.data.crops import SEE_THROUGH_WEIGHT, Batch
-from trissl.data.generator import smooth_noise
-from trissl.head.stock import Stocked
+from trissl.head.stock import Stocked, stock
 from trissl.head.strokes import Hand
 
-TAKES = 3  # sets of strokes for which each scene's SAM mask is stored
+TAKES = 2  # sets of strokes for which each scene's SAM mask is stored
 IGNORED = -100
 CROP = 12  # sixteenths of the grid
 
@@ -51,24 +55,29 @@ class Cases:
         parts = self.scene.parts
         if self.scene.whole or len(parts) == 1:
             return parts
-        return parts[
-            [take % len(parts), (take + 1) % len(parts)][: 1 + (self._rng(take).random() < 0.25)]
-        ]
+        front_first = np.roll(parts[::-1], -take, 0)
+        return front_first[: 1 + (self._rng(take).random() < 0.25)]
 
     def stored(self, take: int) -> np.ndarray:
         """6 x GRID x GRID: alpha, its class, each cell's wanted part, strokes, and SAM's answer."""
 
         def make() -> np.ndarray:
-            parts = self.wanted(take) / np.float32(255)
-            full = parts.sum(0).clip(0, 1)
-            alpha = resized(full, SIZE)
-            owners = np.argmax([np.full(SIZE, 0.3), *(resized(part, SIZE) for part in parts)], 0)
-            labels = self._sketch(self._rng(take), alpha, owners)
-            decode = partial(self.sam().decode, self.scene.encoding(self.sam))
-            prior = prompting.segment(decode, prompting.runs_in(labels))
-            return np.stack([alpha, self._classes(full), owners, labels, *prior]).astype(np.float16)
+            full, owners, labels = self.drawn(take)
+            prior = prompting.segment(self.decoder(), runs_in(labels))
+            maps = resized(full, SIZE), self._classes(full), owners, labels, *prior
+            return np.stack(maps).astype(np.float16)
 
-        return self.scene.stored(f"take {take}", make).astype(np.float32)
+        return self.scene.stored(f"take {take} by {ranking.WEIGHTS}", make).astype(np.float32)
+
+    def drawn(self, take: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The wanted alpha at full size; and on the grid, each cell's part and the strokes."""
+        parts = self.wanted(take) / np.float32(255)
+        full = parts.sum(0).clip(0, 1)
+        owners = np.argmax([np.full(SIZE, 0.3), *(resized(part, SIZE) for part in parts)], 0)
+        return full, owners, self._sketch(self._rng(take), resized(full, SIZE), owners)
+
+    def decoder(self) -> prompting.Decode:
+        return partial(self.sam().decode, self.scene.encoding(self.sam))
 
     def _sketch(self, rng: Generator, alpha: np.ndarray, owners: np.ndarray) -> np.ndarray:
         hand = Hand(rng, alpha)
@@ -132,6 +141,15 @@ class Cases:
         sign = -1 if (logits[region] > 0).sum() > region.sum() / 2 else 1
         share = cv2.GaussianBlur(region * np.float32(1), (5, 5), 0)
         return logits + share * (sign * rng.uniform(2, 9) - logits)
+
+
+def all_cases(config: Config, catalogue: Catalogue) -> tuple[list[Cases], list[Cases]]:
+    """For training, and for validation."""
+    if not sam_files.installed():
+        raise InputError("the trimap head needs SAM 2.1: run `scribblematte fetch-model`")
+    sam = cache(lambda: Sam(sam_files.folder(), devices.choose(config.device)))
+    training, held_out = ([Cases(s, sam) for s in scenes] for scenes in stock(config, catalogue))
+    return training, held_out
 
 
 def _roughened(rng: Generator, alpha: np.ndarray) -> np.ndarray:

@@ -10,8 +10,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from scribblematte.pixels import fitted
-from trissl.data import augment, generator, subjects
+from scribblematte.pixels import cropped, fitted
+from trissl.config import Data, Kinds
+from trissl.data import augment, canvas, generator, subjects
 from trissl.data.folders import Entry, read
 
 SIDE = 800
@@ -29,20 +30,34 @@ def photographed(entry: Entry) -> Scene:
     return Scene(image, [alpha / np.float32(255)])
 
 
-def staged(rng: Generator, cache: Path, photos: list[Entry], backgrounds: list[Path]) -> Scene:
+def reframed(rng: Generator, entry: Entry) -> Scene:
+    """The photo mirrored, cropped and tinted, which SAM reads as another picture."""
+    scene = photographed(entry)
+    shape = np.array(scene.image.shape[:2])
+    height, width = (shape * rng.uniform(0.7, 1, 2)).astype(int)
+    top, left = rng.integers(shape - (height, width) + 1)
+    image, alpha = (
+        cv2.flip(cropped(pixels, (left, top, width, height)), 1)
+        for pixels in (scene.image, scene.parts[0])
+    )
+    image = augment.recolour(image / np.float32(255), augment.tint(rng))
+    return Scene(cv2.convertScaleAbs(image, alpha=255), [alpha])
+
+
+def staged(rng: Generator, data: Data, photos: list[Entry], backgrounds: list[Path]) -> Scene:
     """Subjects pasted on a photo: either scattered rivals, or one subject of touching parts."""
     whole = rng.random() < 0.5
     height, width = (SIDE * 3 // 4, SIDE) if rng.random() < 0.75 else (SIDE, SIDE * 3 // 4)
-    photo = subjects.picture(cache, backgrounds[rng.integers(len(backgrounds))])
+    photo = subjects.picture(data.cache, backgrounds[rng.integers(len(backgrounds))])
     image = cv2.resize(photo, (width, height), interpolation=cv2.INTER_CUBIC) / np.float32(255)
     image = augment.behind(rng, image, image)
     parts: list[np.ndarray] = []
     centre = rng.uniform(0.4, 0.6, 2)
     for _ in range(rng.integers(1, 4) if whole else rng.integers(2, 4)):
         if rng.random() < (0.4 if whole else 0.1):
-            rgba = _tuft(rng, photo)
+            rgba = _tuft(rng, photo, data.kinds)
         else:
-            rgba = _trimmed(subjects.photo_layers(cache, photos[rng.integers(len(photos))])[1])
+            rgba = _trimmed(subjects.photo_layers(data.cache, photos[rng.integers(len(photos))])[1])
         place = centre + rng.normal(0, 0.13, 2) if whole else rng.uniform(0.2, 0.8, 2)
         span = SIDE * (rng.uniform(0.45, 0.85) if whole else rng.uniform(0.25, 0.7))
         front, alpha = _placed(rng, rgba, span, place * (width, height), (width, height))
@@ -52,9 +67,10 @@ def staged(rng: Generator, cache: Path, photos: list[Entry], backgrounds: list[P
     return Scene(pixels, parts, whole)
 
 
-def _tuft(rng: Generator, photo: np.ndarray) -> np.ndarray:
+def _tuft(rng: Generator, photo: np.ndarray, kinds: Kinds) -> np.ndarray:
     """A generated subject that does not run off its canvas."""
-    return generator.generate(rng, subjects.backdrop(rng, photo, generator.SIDE), centred=True)
+    texture = subjects.backdrop(rng, photo, canvas.SIDE)
+    return generator.generate(rng, texture, kinds.model_dump(), centred=True)
 
 
 def _trimmed(rgba: np.ndarray) -> np.ndarray:

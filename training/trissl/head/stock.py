@@ -67,11 +67,17 @@ def stock(config: Config, catalogue: Catalogue) -> tuple[list[Stocked], list[Sto
         files = [entry.picture, entry.alpha]
         return Stocked(cache, files, "photo", kind, partial(scenes.photographed, entry))
 
+    def reframed(entry: Entry, seed: int) -> Stocked:
+        def make() -> scenes.Scene:
+            return scenes.reframed(np.random.default_rng(seed), entry)
+
+        return Stocked(cache, [entry.picture, entry.alpha], f"reframed {seed}", entry.kind, make)
+
     def staged(photos: list[Entry], first: int, count: int) -> list[Stocked]:
         def make(seed: int) -> scenes.Scene:
-            return scenes.staged(np.random.default_rng(seed), cache, photos, backgrounds)
+            return scenes.staged(np.random.default_rng(seed), config.data, photos, backgrounds)
 
-        name = f"staged from {len(photos)} and {len(backgrounds)}"
+        name = f"staged from {len(photos)} and {len(backgrounds)} with {config.data.kinds}"
         return [
             Stocked(
                 cache,
@@ -85,6 +91,8 @@ def stock(config: Config, catalogue: Catalogue) -> tuple[list[Stocked], list[Sto
 
     training = [photographed(entry, entry.kind) for entry in catalogue.photos]
     training += [photographed(e, "rough") for e in catalogue.unlabelled if e.maps[0][0] == "mask"]
+    if config.data.reframe:
+        training += [reframed(entry, seed) for seed, entry in enumerate(catalogue.photos)]
     validation = [photographed(entry, entry.kind) for entry in catalogue.validation]
     return (
         training + staged(catalogue.photos, 0, config.data.scene_count),

@@ -6,7 +6,7 @@ from numpy.random import Generator
 
 from scribblematte.labels import BACKGROUND, FOREGROUND, UNKNOWN
 from scribblematte.propagation.sam import GRID
-from trissl.data.generator import log_uniform
+from trissl.data.canvas import log_uniform
 
 
 class Hand:
@@ -22,7 +22,9 @@ class Hand:
             UNKNOWN: cv2.morphologyEx(soft, cv2.MORPH_CLOSE, np.ones((2, 2), np.uint8)) > 0,
         }
 
-    def stroke(self, label: int, length: float, within: np.ndarray | bool = True) -> bool:
+    def stroke(
+        self, label: int, length: float, within: np.ndarray | bool = True, bending: float = 1
+    ) -> bool:
         """A wandering line that steers clear of the region's edge. False if there is no room."""
         rng = self.rng
         region = np.pad(self.regions[label] & within, 1).view(np.uint8)
@@ -33,7 +35,7 @@ class Hand:
         places = np.flatnonzero(room >= margin)
         y, x = divmod(int(places[rng.integers(len(places))]), GRID)
         path, heading = [complex(x, y)], rng.uniform(0, 2 * np.pi)
-        for bend in rng.normal(rng.normal(0, 0.06), 0.12, int(length / 3)):
+        for bend in bending * rng.normal(rng.normal(0, 0.06), 0.12, int(length / 3)):
             for turn in (0, 0.4, -0.4, 0.8, -0.8, 1.3, -1.3):
                 to = path[-1] + 3 * np.exp(1j * (heading + bend + turn))
                 inside = 0 <= to.real < GRID and 0 <= to.imag < GRID
@@ -75,8 +77,24 @@ class Hand:
                 if rng.random() < 0.92:
                     self.stroke(label, rng.uniform(10, 80), box)
 
+    def fenced(self) -> None:
+        """A dash across the subject, and a few lines around it, near or far."""
+        rng = self.rng
+        size = np.sqrt((self.alpha > 0.3).sum()) + 1
+        if not self.stroke(FOREGROUND, size * rng.uniform(0.2, 0.9), bending=0.2):
+            self.stroke(UNKNOWN, size)
+        away = cv2.distanceTransform((self.alpha < 0.06).view(np.uint8), cv2.DIST_L2, 3)
+        reach = log_uniform(rng, 0.2, 1) * size + 8
+        for _ in range(rng.integers(2, 5)):
+            clear = cv2.distanceTransform(
+                (self.labels != BACKGROUND).view(np.uint8), cv2.DIST_L2, 3
+            )
+            within = (away < reach) & (clear > size / 2)
+            self.stroke(BACKGROUND, rng.uniform(25, 110), within, bending=0.2)
+
     def sketch(self) -> None:
-        (self.in_boxes if self.rng.random() < 0.55 else self.freehand)()
+        styles = self.in_boxes, self.freehand, self.fenced
+        styles[self.rng.choice(3, p=[0.45, 0.25, 0.3])]()
 
     def cover(self, part: np.ndarray) -> None:
         """Makes sure that a wanted thing has a stroke on it."""

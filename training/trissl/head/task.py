@@ -1,23 +1,19 @@
 """The trimap head's losses and validation."""
 
 from collections.abc import Iterator
-from functools import cache
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from tqdm import tqdm
 
-from scribblematte import devices, sam_files
-from scribblematte.errors import InputError
+from scribblematte import devices
 from scribblematte.networks.trimap_head import Logits
-from scribblematte.propagation.sam import Sam
 from trissl.config import Config
 from trissl.data.catalogue import Catalogue
 from trissl.data.crops import Batch
 from trissl.evaluation import Result, strip
-from trissl.head.cases import IGNORED, TAKES, Batches, Cases
-from trissl.head.stock import stock
+from trissl.head.cases import IGNORED, TAKES, Batches, all_cases
 from trissl.task import Task
 
 INPUTS = ("evidence", "alike", "fine", "middle", "deep")
@@ -26,12 +22,7 @@ INPUTS = ("evidence", "alike", "fine", "middle", "deep")
 class HeadTask(Task):
     def __init__(self, network: nn.Module, config: Config, catalogue: Catalogue) -> None:
         super().__init__(network, config, catalogue)
-        if not sam_files.installed():
-            raise InputError("the trimap head needs SAM 2.1: run `scribblematte fetch-model`")
-        sam = cache(lambda: Sam(sam_files.folder(), devices.choose(config.device)))
-        self.scenes, self.held_out = (
-            [Cases(scene, sam) for scene in scenes] for scenes in stock(config, catalogue)
-        )
+        self.scenes, self.held_out = all_cases(config, catalogue)
         for cases in tqdm(self.scenes + self.held_out, "Running SAM", mininterval=1):
             for take in range(TAKES):
                 cases.stored(take)

@@ -1,0 +1,53 @@
+"""Choosing among SAM's masks, with a stand-in whose masks are known rectangles."""
+
+import numpy as np
+
+from scribblematte.labels import BACKGROUND, FOREGROUND
+from scribblematte.propagation import prompting, ranking
+from scribblematte.propagation.runs import runs_in
+from scribblematte.propagation.sam import GRID
+from trissl.head.fit_ranking import chosen_overlap, fit
+
+SCREEN, MONITOR, DESK = (np.s_[edge : GRID - edge, edge : GRID - edge] for edge in (100, 80, 20))
+
+
+def logits_of(region):
+    logits = np.full((GRID, GRID), -8, np.float32)
+    logits[region] = 8
+    return logits
+
+
+def nested(points, previous):
+    return np.stack([logits_of(r) for r in (DESK, SCREEN, MONITOR)]), np.float32([0.8, 0.9, 0.8])
+
+
+def strokes(blue_row):
+    labels = np.zeros((GRID, GRID), np.uint8)
+    labels[128, 110:146], labels[blue_row, 110:146] = FOREGROUND, BACKGROUND
+    return runs_in(labels)
+
+
+def test_the_widest_mask_that_the_blue_stroke_allows_is_chosen():
+    for blue_row, region in ((90, SCREEN), (60, MONITOR), (8, DESK)):
+        assert (prompting.segment(nested, strokes(blue_row))[0] == logits_of(region)).all()
+
+
+def test_support_falls_from_what_all_readings_hold_to_what_none_does():
+    support = prompting.segment(nested, strokes(60))[1]
+    assert (np.diff(support[[5, 50, 90, 128], 128]) > 0).all()
+
+
+def test_both_ends_of_a_stroke_prompt_sam_and_a_dot_has_one_place():
+    labels = np.zeros((GRID, GRID), np.uint8)
+    labels[20:120, 30], labels[200, 200] = FOREGROUND, FOREGROUND
+    line, dot = runs_in(labels)
+    assert sorted(line.ends()) == [(30, 26, True), (30, 114, True)]
+    assert dot.ends() == [dot.middle()] * 2
+
+
+def test_fitting_finds_the_trait_that_marks_the_best_mask():
+    traits = np.random.default_rng(0).random((200, 9, len(ranking.WEIGHTS)))
+    overlaps = traits[..., 3]
+    weights = fit(traits, overlaps)
+    assert weights[3] > 10 * np.abs(np.delete(weights, 3)).max()
+    assert chosen_overlap(traits, overlaps, weights) > 0.99 * overlaps.max(1).mean()
