@@ -61,6 +61,14 @@ def test_tiles_give_the_whole_images_matte_with_no_seams(module, engine, monkeyp
     assert 0 < np.quantile(np.abs(tiled - seams_elsewhere)[scene.trimap == 128], 0.99) < 0.08
 
 
+@pytest.mark.parametrize("name", ["matting", "trimap-head"])
+def test_no_shipped_layer_was_left_untrained(name):
+    """Weight decay withers a kernel that gets no gradient."""
+    shipped = store.load(store.SHIPPED / f"{name}.safetensors", torch.nn.Module)
+    kernels = {key: w.flatten(1) for key, w in shipped.state_dict().items() if w.ndim == 4}
+    assert [key for key, w in kernels.items() if w.norm(dim=1).mean() < 0.2] == []
+
+
 def test_folding_batch_norms_keeps_the_result(ball):
     plain = store.load(store.SHIPPED / "matting.safetensors", Compact)
     alpha = network.NetworkEngine(plain)(ball.image, ball.trimap)

@@ -130,7 +130,7 @@ class NetworkEngine:
             [enlarged_part(first, size_of(trimap), outer, (span // 4,) * 2) for outer in outers]
         )
         with devices.mixed_precision(self.device):
-            alphas = self.network.tile(images, trimaps, guides, context)
+            alphas = self.network.tile(images, trimaps, guides, context, len(trimap) / len(first))
         core = np.s_[
             ...,
             halo - POLISH_HALO : side + halo + POLISH_HALO,

@@ -37,8 +37,13 @@ class MattingNetwork(nn.Module):
         """
         raise NotImplementedError
 
-    def tile(self, image: Tensor, trimap: Tensor, guide: Tensor, context: list[Tensor]) -> Tensor:
-        """Alpha for full-size tiles. `guide` is the whole picture's alpha there, at stride 4."""
+    def tile(
+        self, image: Tensor, trimap: Tensor, guide: Tensor, context: list[Tensor], zoom: float
+    ) -> Tensor:
+        """Alpha for full-size tiles. `guide` is the whole picture's alpha there, at stride 4.
+
+        `zoom` is how many times larger they are than the copy that `whole` saw.
+        """
         raise NotImplementedError
 
     def load_backbone(self, state: dict[str, Tensor]) -> None:
@@ -60,6 +65,14 @@ def one_hot(trimap: Tensor) -> Tensor:
 
 def keep_known(alpha: Tensor, trimap: Tensor) -> Tensor:
     return torch.where(trimap == 0.5, alpha, trimap)
+
+
+def tightened(trimap: Tensor, guide: Tensor) -> Tensor:
+    """Takes as known what a stride-4 alpha is sure of."""
+    for value, distance in ((0.0, guide), (1.0, 1 - guide)):
+        sure = resize_like(F.max_pool2d(distance, 5, 1, 2), trimap) < 0.015
+        trimap = torch.where(sure & (trimap == 0.5), value, trimap)
+    return trimap
 
 
 def inset(x: Tensor, margin: int) -> Tensor:

@@ -17,6 +17,7 @@ from scribblematte.networks.base import (
     resize_like,
     stack_channels,
     standardise,
+    tightened,
 )
 from scribblematte.networks.swin import HEAD_WIDTH, WIDTHS, Block, Swin
 
@@ -79,12 +80,11 @@ class SwinMatting(MattingNetwork):
         prediction, summaries = self._predict(image, trimap, None)
         return prediction.alpha, summaries
 
-    def tile(self, image: Tensor, trimap: Tensor, guide: Tensor, context: list[Tensor]) -> Tensor:
+    def tile(
+        self, image: Tensor, trimap: Tensor, guide: Tensor, context: list[Tensor], zoom: float
+    ) -> Tensor:
         """Tiles share the whole picture's priors, and take as known what it was sure of."""
-        for value, distance in ((0.0, guide), (1.0, 1 - guide)):
-            sure = resize_like(F.max_pool2d(distance, 5, 1, 2), trimap) < 0.01
-            trimap = torch.where(sure & (trimap == 0.5), value, trimap)
-        return self._predict(image, trimap, context)[0].alpha
+        return self._predict(image, tightened(trimap, guide), context)[0].alpha
 
     def load_backbone(self, state: dict[str, Tensor]) -> None:
         self.encoder.load_pretrained(state)

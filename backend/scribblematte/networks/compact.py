@@ -20,15 +20,22 @@ from scribblematte.networks.base import (
     resize_like,
     stack_channels,
     standardise,
+    tightened,
 )
 from scribblematte.networks.hints import colour_line, project, spread_colours
 from scribblematte.networks.resnet import ResNet
 
 # Deep in a wide unknown region, the outline sees nothing sure. There it is pulled to one drawn
-# on a smaller copy. Each row: how much smaller; the window, in 16-pixel cells, over which the
-# unknown's density is taken; the density at which mixing starts; and its share at full density.
-WIDER_VIEWS = ((2, 5, 0.65, 0.5), (4, 13, 0.7, 0.7))
-PRIOR_SHARE = 0.7  # of the detail stage's guide, where the trimap head has made a coarse alpha
+# on a smaller copy.
+WIDER_SCALE = 4
+WIDER_WINDOW = 13  # in 16-pixel cells: the unknown's density is taken over this
+WIDER_DENSITY = 0.7  # at which the pull starts
+WIDER_SHARE = 0.7  # at full density
+# Past this zoom the first pass has lost strands, so each tile's outline is drawn again. A tile
+# sees little context, so this share of the broad differences is left as the first pass had it.
+REDRAW_ZOOM, GUIDE_TRUST = 2, 0.8
+# The trimap head's alpha knows the subject better than the outline does, and its edge worse.
+PRIOR_SHARES = (0.2, 0.36)  # of their difference as it is, and of that difference blurred
 
 
 def sure_shares(trimap: Tensor) -> tuple[Tensor, Tensor]:
@@ -145,22 +152,38 @@ class Compact(MattingNetwork):
     def whole(
         self, image: Tensor, trimap: Tensor, prior: Tensor | None
     ) -> tuple[Tensor, list[Tensor]]:
-        guide = self.outline(image, trimap)[0]
-        unknown = F.avg_pool2d((trimap == 0.5).float(), 16)
-        for scale, window, least, share in WIDER_VIEWS:
-            density = F.avg_pool2d(unknown, window, 1, window // 2, count_include_pad=False)
-            if density.max() > least:
-                weight = share * ((density - least) / (1 - least)).clamp(0, 1)
-                wider = self._outline_at(image, trimap, scale)
-                blurred = resize_like(F.avg_pool2d(guide, scale), wider)
-                change = resize_like(wider - blurred, guide)  # leaves the finer structure alone
-                guide = (guide + change * resize_like(weight, guide)).clamp(0, 1)
+        guide = self._widened(image, trimap, self.outline(image, trimap)[0])
         if prior is not None:
-            guide = guide.lerp(F.avg_pool2d(prior, 4), PRIOR_SHARE)
+            change, (sharp, blunt) = F.avg_pool2d(prior, 4) - guide, PRIOR_SHARES
+            guide = (guide + sharp * change + blunt * resize_like(halved(change), guide)).clamp(
+                0, 1
+            )
         return self.detail(image, trimap, guide), []
 
-    def tile(self, image: Tensor, trimap: Tensor, guide: Tensor, context: list[Tensor]) -> Tensor:
+    def tile(
+        self, image: Tensor, trimap: Tensor, guide: Tensor, context: list[Tensor], zoom: float
+    ) -> Tensor:
+        if zoom > REDRAW_ZOOM:
+            tight = tightened(trimap, guide)
+            sure_front, sure_back = sure_shares(tight)
+            redrawn = self.outline(image, tight)[0]
+            change = redrawn.clamp(sure_front, 1 - sure_back) - guide.clamp(
+                sure_front, 1 - sure_back
+            )
+            broad = resize_like(F.avg_pool2d(change, 4), change)
+            guide = (guide + change - GUIDE_TRUST * broad).clamp(0, 1)
         return self.detail(image, trimap, guide)
+
+    def _widened(self, image: Tensor, trimap: Tensor, guide: Tensor) -> Tensor:
+        unknown = F.avg_pool2d((trimap == 0.5).float(), 16)
+        density = F.avg_pool2d(unknown, WIDER_WINDOW, 1, WIDER_WINDOW // 2, count_include_pad=False)
+        if density.max() <= WIDER_DENSITY:
+            return guide
+        weight = WIDER_SHARE * ((density - WIDER_DENSITY) / (1 - WIDER_DENSITY)).clamp(0, 1)
+        wider = self._outline_at(image, trimap, WIDER_SCALE)
+        blurred = resize_like(F.avg_pool2d(guide, WIDER_SCALE), wider)
+        change = resize_like(wider - blurred, guide)  # leaves the finer structure alone
+        return (guide + change * resize_like(weight, guide)).clamp(0, 1)
 
     def _outline_at(self, image: Tensor, trimap: Tensor, scale: int) -> Tensor:
         size = [max(1, round(side / scale / self.STRIDE)) * self.STRIDE for side in image.shape[2:]]

@@ -19,7 +19,7 @@ from scribblematte.propagation.runs import runs_in
 from scribblematte.propagation.sam import Encoding, Point
 from scribblematte.trimap import Belief
 
-THRESHOLD = 0.7
+THRESHOLD = 0.85
 MARGIN = 0.002
 MASK_REACH = 12  # grid cells: how far the edge of a user's mask may move without a stroke
 SURELY = {FOREGROUND: (1, 0, 0, 1, 0), BACKGROUND: (0, 1, 0, 0, 0)}  # as the head would say it
