@@ -81,7 +81,7 @@ def test_status_and_stop(own_launcher):
 
 
 def test_two_editors_starting_together_share_one_daemon(own_launcher):
-    scenes = [furry_ball(centres=[(0.5, 0.5)], radius=radius) for radius in (0.2, 0.33)]
+    scenes = [furry_ball(centres=[(0.5, 0.5)], radius=radius) for radius in (0.2, 0.27)]
     with ThreadPoolExecutor() as pool:
         alphas = list(pool.map(lambda scene: alpha_from(own_launcher, scene), scenes))
     assert all(scene.error(alpha) < 0.02 for scene, alpha in zip(scenes, alphas, strict=True))

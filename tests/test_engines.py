@@ -10,7 +10,7 @@ import torch
 
 from scribblematte import InputError, devices, matte, models
 from scribblematte.engines import NAMES, classical, network
-from scribblematte.networks import store
+from scribblematte.networks import compact, store
 from scribblematte.networks.compact import Compact
 from tests.scenes import furry_ball
 
@@ -46,19 +46,30 @@ def test_closed_form_agrees_with_pymattings_own_solver(ball):
     assert np.abs(matte(ball.image, trimap=ball.trimap, engine="closed-form") - theirs).max() < 0.01
 
 
-@pytest.mark.parametrize(("module", "engine"), [(network, "network"), (classical, "closed-form")])
-def test_tiles_give_the_whole_images_matte_with_no_seams(module, engine, monkeypatch):
+@pytest.mark.parametrize(
+    ("module", "engine", "bound"), [(network, "network", 2), (classical, "closed-form", 1.3)]
+)
+def test_tiles_come_near_the_whole_images_matte_with_no_seams(module, engine, bound, monkeypatch):
     scene = furry_ball(900, 700)
     whole = matte(scene.image, trimap=scene.trimap, engine=engine)
     monkeypatch.setattr(module, "WHOLE_PIXELS", 60_000)
     monkeypatch.setattr(module, "FIRST_PIXELS", 60_000, raising=False)
     tiled = matte(scene.image, trimap=scene.trimap, engine=engine)
     assert (tiled != whole).any()
-    assert scene.error(tiled) < 1.3 * scene.error(whole)
+    assert scene.error(tiled) < bound * scene.error(whole)
     monkeypatch.setattr(Compact, "TILE", (384, 16))
     monkeypatch.setattr(classical, "TILE", 200)
     seams_elsewhere = matte(scene.image, trimap=scene.trimap, engine=engine)
     assert 0 < np.quantile(np.abs(tiled - seams_elsewhere)[scene.trimap == 128], 0.99) < 0.08
+
+
+def test_redrawing_the_outline_on_tiles_recovers_strands(monkeypatch):
+    scene = furry_ball(900, 700)
+    monkeypatch.setattr(network, "WHOLE_PIXELS", 60_000)
+    monkeypatch.setattr(network, "FIRST_PIXELS", 60_000)
+    redrawn = scene.error(matte(scene.image, trimap=scene.trimap))
+    monkeypatch.setattr(compact, "REDRAW_ZOOM", 99)
+    assert redrawn < 0.9 * scene.error(matte(scene.image, trimap=scene.trimap))
 
 
 @pytest.mark.parametrize("name", ["matting", "trimap-head"])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from scribblematte.labels import BACKGROUND, FOREGROUND
-from scribblematte.propagation import prompting, ranking
+from scribblematte.propagation import prompting, ranking, semantic
 from scribblematte.propagation.runs import runs_in
 from scribblematte.propagation.sam import GRID
 from trissl.head.fit_ranking import chosen_overlap, fit
@@ -51,3 +51,12 @@ def test_fitting_finds_the_trait_that_marks_the_best_mask():
     weights = fit(traits, overlaps)
     assert weights[3] > 10 * np.abs(np.delete(weights, 3)).max()
     assert chosen_overlap(traits, overlaps, weights) > 0.99 * overlaps.max(1).mean()
+
+
+def test_a_detached_patch_is_dropped_unless_it_is_likely_or_marked():
+    result = np.tile(np.float32(semantic.SURELY[BACKGROUND]), (GRID, GRID, 1))
+    labels = np.zeros((GRID, GRID), np.uint8)
+    result[10:20, 10:20, 1], result[10:20, 50:60, 1], result[10:20, 90:99, 1] = 0.6, 0.1, 0.6
+    labels[15, 95] = FOREGROUND
+    kept = semantic._without_rivals(result, labels, logits_of(SCREEN) > 0)[15, [15, 55, 95], 1] < 1
+    assert kept.tolist() == [False, True, True]

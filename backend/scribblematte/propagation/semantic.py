@@ -21,6 +21,7 @@ from scribblematte.trimap import Belief
 
 THRESHOLD = 0.85
 MARGIN = 0.002
+STRAY = 0.25  # a detached patch is kept only if its chance of background falls under this
 MASK_REACH = 12  # grid cells: how far the edge of a user's mask may move without a stroke
 SURELY = {FOREGROUND: (1, 0, 0, 1, 0), BACKGROUND: (0, 1, 0, 0, 0)}  # as the head would say it
 REMEMBERED = 2 * prompting.MOST_CORRECTIONS + 8  # of SAM's answers
@@ -92,9 +93,11 @@ class Semantic:
 
 
 def _without_rivals(result: np.ndarray, labels: np.ndarray, subject: np.ndarray) -> np.ndarray:
-    """Drops a separate thing that has only blue strokes in it, however like the subject it is."""
+    """Drops a separate thing that is unlikely throughout, or that has only blue strokes in it."""
     unsure = result[..., BACKGROUND - 1] <= THRESHOLD
     rivals = unsure & ~prompting.touching(unsure, subject | np.isin(labels, (FOREGROUND, UNKNOWN)))
+    likely = result[..., BACKGROUND - 1] < STRAY
+    result[rivals & ~prompting.touching(rivals, likely)] = SURELY[BACKGROUND]
     for outline in cv2.findContours(
         rivals.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
     )[0]:
