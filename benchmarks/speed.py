@@ -95,12 +95,10 @@ def main(photos: Path, photo: int, sizes: tuple[float, ...], parts: tuple[str, .
                     size,
                     interfaces.against_peers(real, "wide", scratch, desktop),
                 )
-                exact = subjects.composite(entry, size)
-                record(
-                    "A composite, thin band",
-                    size,
-                    interfaces.against_peers(exact, "thin", scratch, desktop),
-                )
+                for linear, mixing in ((False, "encoded values"), (True, "linear light")):
+                    exact = subjects.composite(entry, size, linear)
+                    rows = interfaces.against_peers(exact, "thin", scratch, desktop)
+                    record(f"A composite in {mixing}, thin band", size, rows)
             if "engines" in parts:
                 record("Classical engines", size, interfaces.engines(real))
             for preset in ("default", "paper") * ("library" in parts):

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks import user
 from scribblematte import Matting, files
-from scribblematte.pixels import cropped, fitted, resized, to_dtype
+from scribblematte.pixels import cropped, fitted, resized, to_dtype, to_float
 from scribblematte_plugin.work import Stroke
 from trissl.data import augment, folders, trimaps
 
@@ -51,8 +51,11 @@ def enlarged(entry: folders.Entry, megapixels: float) -> Subject:
     return Subject(resized(image, size), resized(alpha, size) / np.float32(255))
 
 
-def composite(entry: folders.Entry, megapixels: float) -> Subject:
-    """A ball of hair that is sharp at any size, over a photo, with exact alpha."""
+def composite(entry: folders.Entry, megapixels: float, linear: bool) -> Subject:
+    """A ball of hair that is sharp at any size, over a photo, with exact alpha.
+
+    It is mixed in `linear` light, as in a lens, or in encoded values, as closed form assumes.
+    """
     rng = np.random.default_rng(0)
     width, height = size = _size((3, 4), megapixels)
     sheet, centre, radius = (
@@ -74,4 +77,5 @@ def composite(entry: folders.Entry, megapixels: float) -> Subject:
     photo = fitted(folders.read(entry.picture, colour=True), 600)
     back = resized(cropped(photo, (0, 0, photo.shape[1] // 2, photo.shape[0] // 2)), size)
     front = resized(to_dtype(rng.normal((0.75, 0.4, 0.15), 0.05, (9, 12, 3)), np.uint8), size)
-    return Subject(augment.composite(front, back, alpha, linear=False), alpha)
+    mixed = augment.composite(to_float(front), to_float(back), alpha, linear)
+    return Subject(to_dtype(mixed, np.uint8), alpha)

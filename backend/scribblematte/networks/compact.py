@@ -43,6 +43,13 @@ def sure_shares(trimap: Tensor) -> tuple[Tensor, Tensor]:
     return F.avg_pool2d(trimap.floor(), 4), 1 - F.avg_pool2d(trimap.ceil(), 4)
 
 
+def _span(wanted: Tensor, axis: int, halo: int) -> slice:
+    """The stretch of an axis that holds the true pixels and a halo, in whole multiples of 8."""
+    held = wanted.view(torch.uint8).amax([other for other in range(4) if other != axis]).nonzero()
+    first, last = held[[0, -1], 0].tolist() if len(held) else (0, 0)
+    return slice(max(0, first - halo) // 8 * 8, (last + halo + 8) // 8 * 8)
+
+
 class Outline(nn.Module):
     """A U-Net on a pretrained encoder, which reads the image at half size."""
 
@@ -158,7 +165,11 @@ class Compact(MattingNetwork):
             guide = (guide + sharp * change + blunt * resize_like(halved(change), guide)).clamp(
                 0, 1
             )
-        return self.detail(image, trimap, guide), []
+        rows, columns = (_span(trimap == 0.5, axis, self.TILE[1]) for axis in (2, 3))
+        cells = (slice(span.start // 4, span.stop // 4) for span in (rows, columns))
+        alpha, band = trimap.clone(), (..., rows, columns)
+        alpha[band] = self.detail(image[band], trimap[band], guide[(..., *cells)])
+        return alpha, []
 
     def tile(
         self, image: Tensor, trimap: Tensor, guide: Tensor, context: list[Tensor], zoom: float
