@@ -166,9 +166,9 @@ class Compact(MattingNetwork):
                 0, 1
             )
         rows, columns = (_span(trimap == 0.5, axis, self.TILE[1]) for axis in (2, 3))
-        cells = (slice(span.start // 4, span.stop // 4) for span in (rows, columns))
+        guide = guide[..., rows.start // 4 : rows.stop // 4, columns.start // 4 : columns.stop // 4]
         alpha, band = trimap.clone(), (..., rows, columns)
-        alpha[band] = self.detail(image[band], trimap[band], guide[(..., *cells)])
+        alpha[band] = self.detail(image[band], trimap[band], guide)
         return alpha, []
 
     def tile(
