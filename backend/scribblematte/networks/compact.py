@@ -191,15 +191,19 @@ class Compact(MattingNetwork):
         if density.max() <= WIDER_DENSITY:
             return guide
         weight = WIDER_SHARE * ((density - WIDER_DENSITY) / (1 - WIDER_DENSITY)).clamp(0, 1)
-        wider = self._outline_at(image, trimap, WIDER_SCALE)
+        wider = self._wider_outline(image, trimap)
         blurred = resize_like(F.avg_pool2d(guide, WIDER_SCALE), wider)
         change = resize_like(wider - blurred, guide)  # leaves the finer structure alone
         return (guide + change * resize_like(weight, guide)).clamp(0, 1)
 
-    def _outline_at(self, image: Tensor, trimap: Tensor, scale: int) -> Tensor:
-        size = [max(1, round(side / scale / self.STRIDE)) * self.STRIDE for side in image.shape[2:]]
+    def _wider_outline(self, image: Tensor, trimap: Tensor) -> Tensor:
+        size = [
+            max(1, round(side / WIDER_SCALE / self.STRIDE)) * self.STRIDE
+            for side in image.shape[2:]
+        ]
         image, trimap = (
-            F.interpolate(F.avg_pool2d(x, scale), size, mode="bilinear") for x in (image, trimap)
+            F.interpolate(F.avg_pool2d(x, WIDER_SCALE), size, mode="bilinear")
+            for x in (image, trimap)
         )
         sure = (trimap - 0.5).abs() > 0.499
         return self.outline(image, torch.where(sure, trimap.round(), 0.5))[0]

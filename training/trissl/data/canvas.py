@@ -85,6 +85,11 @@ def draw(paths: Iterable[np.ndarray], thickness: int | None) -> np.ndarray:
     return cv2.resize(sheet, (SIDE, SIDE), interpolation=cv2.INTER_AREA) / np.float32(255)
 
 
+def points(paths: np.ndarray) -> np.ndarray:
+    """Paths of complex numbers, as the (x, y) pairs that `draw` takes."""
+    return np.stack([paths.real, paths.imag], -1)
+
+
 def body(canvas: Canvas) -> np.ndarray:
     """A blob, as its signed distance in pixels: positive inside."""
     rng = canvas.rng

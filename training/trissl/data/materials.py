@@ -3,7 +3,17 @@
 import numpy as np
 from numpy.random import Generator
 
-from trissl.data.canvas import SIDE, Canvas, body, draw, grow, log_uniform, smooth_noise, solid
+from trissl.data.canvas import (
+    SIDE,
+    Canvas,
+    body,
+    draw,
+    grow,
+    log_uniform,
+    points,
+    smooth_noise,
+    solid,
+)
 
 
 def _blades(
@@ -12,7 +22,7 @@ def _blades(
     turn = np.linspace(0, 2 * np.pi, 20)
     blade = np.cos(turn) + 1j * slimness * np.sin(turn) * np.abs(np.sin(turn)) ** 0.5
     shapes = blade * (size * rng.uniform(0.5, 1.2, len(roots)) * np.exp(1j * heading))[:, None]
-    return np.stack([shapes.real, shapes.imag], -1) + roots[:, None]
+    return points(shapes) + roots[:, None]
 
 
 def leaves(canvas: Canvas) -> None:

@@ -3,15 +3,20 @@
 import cv2
 import numpy as np
 
-from trissl.data.canvas import Canvas, body, draw, grow, log_uniform, smooth_noise, solid
+from trissl.data.canvas import Canvas, body, draw, grow, log_uniform, points, smooth_noise, solid
+
+
+def _outward(depth: np.ndarray, smoothing: float) -> np.ndarray:
+    """At each pixel, the angle that leads out of the body."""
+    down, across = np.gradient(cv2.GaussianBlur(depth.clip(-40, 40), (0, 0), smoothing))
+    return np.arctan2(-down, -across)
 
 
 def _coat(canvas: Canvas, length: float, count: int, curl: float) -> None:
     rng = canvas.rng
     depth = body(canvas)
     canvas.cover(solid(depth, rng.uniform(1, 2 + min(length, 40) / 4)))
-    down, across = np.gradient(cv2.GaussianBlur(depth.clip(-40, 40), (0, 0), 8))
-    outward = np.arctan2(-down, -across) + rng.normal(0, 0.7) + 0.4 * smooth_noise(rng, 8)
+    outward = _outward(depth, 8) + rng.normal(0, 0.7) + 0.4 * smooth_noise(rng, 8)
     places = np.argwhere(
         (depth > 0) & (rng.random(depth.shape) < np.exp(-depth.clip(0) / 25) + 0.1)
     )
@@ -49,8 +54,7 @@ def _flowing(canvas: Canvas, depth: np.ndarray, count: int, length: float) -> np
     rng = canvas.rng
     places = np.argwhere((depth > -2) & (rng.random(depth.shape) < np.exp(-depth.clip(0) / 30)))
     y, x = places[rng.integers(len(places), size=count)].T
-    down, across = np.gradient(cv2.GaussianBlur(depth.clip(-40, 40), (0, 0), 10))
-    outward = np.exp(1j * np.arctan2(-down, -across))
+    outward = np.exp(1j * _outward(depth, 10))
     fall = np.exp(1j * (np.angle(outward[y, x].mean()) + rng.normal(0, 0.9)))
     along = np.linspace(0, 1, 24)
     pull = rng.uniform(0.2, 2) + along * rng.uniform(0, 4)
@@ -83,7 +87,7 @@ def locks(canvas: Canvas) -> None:
         paths += np.cumsum(np.cumsum(offsets[:, 1:], 1), 1) * wild / 4
         for part in (paths[::2], paths[1::2]):
             ends = [path[: rng.integers(10, 25)] for path in part]
-            mask = draw([_points(path) for path in ends], 1)
+            mask = draw([points(path) for path in ends], 1)
             canvas.shade(mask, shadow)
             canvas.cover(mask * min(1, opacity * rng.uniform(0.6, 1.4)), variation)
 
@@ -95,7 +99,7 @@ def cords(canvas: Canvas) -> None:
     canvas.cover(solid(depth))
     thickness, motley = log_uniform(rng, 3, 22), rng.random() < 0.5
     layers, each = 8, int(np.clip(rng.uniform(30, 240) / thickness, 1, 40))
-    paths = _points(_flowing(canvas, depth, layers * each, rng.uniform(70, 260)))
+    paths = points(_flowing(canvas, depth, layers * each, rng.uniform(70, 260)))
     for layer, group in enumerate(np.split(paths, layers)):
         if motley:
             canvas.change_material()
@@ -104,7 +108,3 @@ def cords(canvas: Canvas) -> None:
         canvas.shade(mask, 0.9 * rng.random() * (layer > 0))
         rounded = cv2.GaussianBlur(mask, (0, 0), width / 5)
         canvas.cover(mask, 0.15, light=0.35 + 0.8 * rounded)
-
-
-def _points(paths: np.ndarray) -> np.ndarray:
-    return np.stack([paths.real, paths.imag], -1)
