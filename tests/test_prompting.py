@@ -1,11 +1,15 @@
 """Choosing among SAM's masks, with a stand-in whose masks are known rectangles."""
 
 import numpy as np
+import torch
 
+from scribblematte import devices, models
 from scribblematte.labels import BACKGROUND, FOREGROUND
-from scribblematte.propagation import prompting, ranking, semantic
+from scribblematte.networks.stroke_reader import POINTS
+from scribblematte.propagation import prompting, ranking, reading, semantic
 from scribblematte.propagation.runs import runs_in
 from scribblematte.propagation.sam import GRID
+from tests.scenes import furry_ball
 from trissl.head.fit_ranking import chosen_overlap, fit
 
 SCREEN, MONITOR, DESK = (np.s_[edge : GRID - edge, edge : GRID - edge] for edge in (100, 80, 20))
@@ -27,13 +31,64 @@ def strokes(blue_row):
     return runs_in(labels)
 
 
+UNDECIDED = np.zeros((GRID, GRID), np.float32)
+
+
 def test_the_widest_mask_that_the_blue_stroke_allows_is_chosen():
     for blue_row, region in ((90, SCREEN), (60, MONITOR), (8, DESK)):
-        assert (prompting.segment(nested, strokes(blue_row))[0] == logits_of(region)).all()
+        logits = prompting.segment(nested, strokes(blue_row), UNDECIDED)[0]
+        assert ((logits > prompting.GENEROSITY) == (logits_of(region) > 0)).all()
+
+
+def test_the_reader_sways_the_mask_but_a_blue_stroke_overrules_it():
+    read = logits_of(DESK)
+    assert prompting.segment(nested, strokes(8), logits_of(SCREEN))[0, 90, 128] < 1
+    assert prompting.segment(nested, strokes(8), read)[0, 90, 128] > 2
+
+    def obedient(points, previous):
+        return nested(points, None) if previous is None else (logits_of(MONITOR)[None], None)
+
+    assert (prompting.segment(obedient, strokes(60), read)[0, 60, 110:146] < 0).all()
+
+
+def test_every_stroke_gets_a_point_however_small_it_is():
+    labels = np.zeros((GRID, GRID), np.uint8)
+    labels[20:120, 30:34], labels[200, 210] = FOREGROUND, FOREGROUND
+    points = reading.spread_points(labels)
+    assert (210, 200, 1) in points
+    assert all(labels[y, x] == FOREGROUND for x, y, label in points if label >= 0)
+    assert sum(label >= 0 for *_, label in points) == POINTS[0]
+
+
+def test_our_pass_through_sams_decoder_gives_the_librarys_masks(ball, sam):
+    model = models.sam(devices.CPU)
+    encoding, points = model.encode(ball.image), [(128, 128, True)]
+    sparse, dense = model.embed(torch.tensor([points]))
+    theirs, ratings, *_ = model.model.mask_decoder(
+        encoding.deep,
+        model.decoder.positions,
+        sparse.to(model.dtype),
+        dense.to(model.dtype),
+        True,
+        [encoding.fine, encoding.middle],
+    )
+    masks, own_ratings = model.decode(encoding, points, None)
+    assert np.abs(masks - theirs[0, 0].float().numpy()).mean() < 0.1
+    np.testing.assert_allclose(own_ratings, ratings[0, 0].float(), atol=0.02)
+
+
+def test_the_reader_takes_the_subject_that_is_marked(sam):
+    pair = furry_ball(400, 200, centres=((0.27, 0.5), (0.73, 0.5)))
+    encoding = models.sam(devices.CPU).encode(pair.image)
+    for column, other in ((69, 187), (187, 69)):
+        labels = np.zeros((GRID, GRID), np.uint8)
+        labels[115:140, column], labels[115:140, other] = FOREGROUND, BACKGROUND
+        logits = models.reading(devices.CPU)(encoding, labels)
+        assert logits[128, column + 12] > 0 > logits[128, other + 12]
 
 
 def test_support_falls_from_what_all_readings_hold_to_what_none_does():
-    support = prompting.segment(nested, strokes(60))[1]
+    support = prompting.segment(nested, strokes(60), logits_of(SCREEN))[1]
     assert (np.diff(support[[5, 50, 90, 128], 128]) > 0).all()
 
 

@@ -1,31 +1,34 @@
 """trissl, from folders of pictures to weights that the product runs."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
-import safetensors.torch
+import skimage.data
 import torch
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from scribblematte import InputError, matte
+from scribblematte import InputError, devices, matte, models
 from scribblematte.engines import network as network_engine
 from scribblematte.networks import store
 from scribblematte.networks.baselines import PriorBlock
-from tests.conftest import run_cli, until
+from tests.conftest import run_cli, unavailable, until
 from tests.scenes import furry_ball
 from trissl import branches, checkpoints, config, loop
-from trissl.data import generator, trimaps
+from trissl.data import generator, subjects, trimaps
 from trissl.data.canvas import SIDE
 from trissl.data.catalogue import Catalogue
 from trissl.data.crops import Crops
+from trissl.head import objects
 
-NETWORKS = ["compact", "matteformer", "elgt"]
+NETWORKS = ["compact", "swift", "matteformer", "elgt"]
 SETTINGS = """
 out = "run"
 steps = 4
@@ -110,9 +113,10 @@ def test_training_lowers_the_error_and_the_commands_report_and_export_it(folder)
     assert after["SAD"] < 0.7 * before["SAD"]
 
 
-def test_every_kernel_gets_a_gradient_and_frozen_norms_keep_their_statistics():
+@pytest.mark.parametrize("name", ["compact", "swift"])
+def test_every_kernel_gets_a_gradient_and_frozen_norms_keep_their_statistics(name):
     muon = "optimiser={muon_rate=0.005, muon_encoder_rate=0.01}"
-    settings = load("data.focus=32", "frozen_norms=true", muon)
+    settings = load(f"network={name}", "data.focus=32", "frozen_norms=true", muon)
     run = loop.Run(settings, Catalogue(settings), 0, torch.device("cpu"))
     batches = run.task.batches(0)
     for step in range(3):  # layers that start at zero pass nothing back at first
@@ -135,11 +139,12 @@ def test_a_focus_scores_the_middle_of_the_full_size_output_alone(monkeypatch):
     assert task.supervised(batch) == loss
 
 
-def test_a_run_stored_with_a_format_1_config_resumes(folder):
+def test_a_checkpoint_and_config_of_format_1_resume(folder):
     loop.train(load("stop=2"))
     state = checkpoints.read(folder / "run/checkpoint.pt")
     state["config"] = json.loads((Path(__file__).parent / "stored/config-1.json").read_text())
-    torch.save(state, folder / "run/checkpoint.pt")
+    del state["architecture"]
+    torch.save(state | {"format": 1}, folder / "run/checkpoint.pt")
     loop.train(load("format=1", "compile=true"))
     loop.train(load("out=straight"))
     assert same(tensors("run"), tensors("straight"))
@@ -159,13 +164,52 @@ def test_a_killed_run_resumes_exactly(folder):
         loop.train(load(*settings, "seed=1"))
 
 
-def test_a_run_goes_on_from_exported_weights_alone(folder):
+@pytest.mark.parametrize("name", ["compact", "swift"])
+def test_a_run_goes_on_from_the_shipped_weights_whole_and_resumes(folder, name):
     shipped = store.SHIPPED / "matting.safetensors"
-    loop.train(load(f"weights={shipped}", "steps=1", "optimiser.rate=1e-6"))
-    name = "detail.enter.weight"
-    torch.testing.assert_close(
-        tensors("run")[name], safetensors.torch.load_file(shipped)[name].float(), atol=1e-5, rtol=0
-    )
+    settings = f"network={name}", f"weights={shipped}", "steps=2", "optimiser.rate=1e-6"
+    loop.train(load(*settings, "frozen_norms=true", "stop=1"))
+    loop.train(load(*settings, "frozen_norms=true"))
+    expected = store.load(shipped, torch.nn.Module).state_dict()
+    torch.testing.assert_close(tensors("run"), expected, atol=1e-4, rtol=0)
+
+
+def test_a_swift_run_takes_the_layers_that_fit_from_compact_weights(folder):
+    loop.train(load("out=first", "steps=1"))
+    settings = "network=swift", "weights=first/weights.safetensors", "optimiser.rate=1e-6"
+    loop.train(load(*settings, "steps=1", "seed=1"))
+    first, second = tensors("first"), tensors("run")
+    for name in ("outline.head4.weight", "detail.up2.mix.weight"):
+        torch.testing.assert_close(second[name], first[name], atol=1e-4, rtol=0)
+    assert second["detail.enter.weight"].shape != first["detail.enter.weight"].shape
+
+
+def test_the_cache_follows_a_files_content_and_not_its_date(folder):
+    file = folder / "source"
+
+    def stored(content, value):
+        file.write_text(content)
+        os.utime(file, (value, value))
+        return subjects.cached(folder / "cache", [file], "tag", lambda: np.array([value]))[0]
+
+    assert [stored("a", 1), stored("a", 2), stored("b", 3)] == [1, 1, 3]
+
+
+def test_a_detectors_boxes_become_masks_that_do_not_overlap(ball, sam):
+    model = models.sam(devices.CPU)
+    x, y, width, height = cv2.boundingRect(np.uint8(ball.alpha > 0.5))
+    box = np.array([x, y, x + width, y + height]) / np.tile(ball.alpha.shape[::-1], 2)
+    found = [objects.Detection(name, box) for name in ("dining table", "cat", "dog")]
+    (part,) = objects.cut_out(ball.image, found, lambda: model, model.encode(ball.image))
+    assert ball.error(part / 255) < 0.1
+
+
+def test_the_detector_names_a_cat_and_a_person():
+    for photo, name in ((skimage.data.chelsea(), "cat"), (skimage.data.astronaut(), "person")):
+        try:
+            assert name in [found.name for found in objects.detect(photo)]
+        except OSError as error:
+            unavailable(str(error))
 
 
 def test_two_processes_train_under_torchrun(folder):
@@ -202,17 +246,19 @@ def test_the_teacher_is_the_fine_pass_in_eval_mode_with_no_gradient():
     assert (batch["coarse"] == 0.5).sum() > (batch["fine"] == 0.5).sum()
 
 
-def test_the_trimap_head_trains(folder, sam):
+@pytest.mark.parametrize(("name", "measure"), [("trimap-head", "RMSE"), ("stroke-reader", "IoU")])
+def test_the_networks_that_read_strokes_train(folder, sam, name, measure):
     for subfolder in ("image", "alpha"):
         for stem in "23":
             (folder / f"photos/{subfolder}/{stem}.png").unlink()
     overrides = [
-        "network=trimap-head",
+        f"network={name}",
         "weak.enabled=false",
         "data.unlabelled=[]",
         "data.validation_share=0.5",
     ]
-    settings = load(*overrides, "data.scene_count=1", "steps=60", "optimiser.muon_rate=0.005")
+    steps = ["steps=60", "optimiser.muon_rate=0.005"] if name == "trimap-head" else ["steps=12"]
+    settings = load(*overrides, "data.scene_count=1", *steps)
     run = loop.Run(settings, Catalogue(settings), 0, torch.device("cpu"))
 
     @torch.no_grad()
@@ -222,7 +268,7 @@ def test_the_trimap_head_trains(folder, sam):
     before = loss_on_unseen_strokes()
     run.finish()
     assert loss_on_unseen_strokes() < before
-    assert "RMSE" in (folder / "run/validation.jsonl").read_text()
+    assert measure in (folder / "run/validation.jsonl").read_text()
 
 
 @pytest.mark.parametrize(

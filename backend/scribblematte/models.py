@@ -17,7 +17,9 @@ from scribblematte.devices import CPU, fast_dtype
 from scribblematte.errors import InputError
 from scribblematte.networks import store
 from scribblematte.networks.base import MattingNetwork
+from scribblematte.networks.stroke_reader import StrokeReader
 from scribblematte.networks.trimap_head import TrimapHead
+from scribblematte.propagation.reading import Reading
 from scribblematte.propagation.sam import Sam
 
 Result = TypeVar("Result")
@@ -34,6 +36,14 @@ def matting(weights: Path | None, device: torch.device) -> MattingNetwork:
 
 def head(device: torch.device) -> TrimapHead:
     return _network(store.SHIPPED / "trimap-head.safetensors", TrimapHead, device)
+
+
+def reading(device: torch.device) -> Reading:
+    def load() -> Reading:
+        reader = store.load(store.SHIPPED / "stroke-reader.safetensors", StrokeReader)
+        return Reading(sam(device), for_inference(reader, device))
+
+    return _once((Reading, sam_files.folder(), device), load)
 
 
 def sam(device: torch.device) -> Sam:

@@ -55,7 +55,7 @@ class TriSSL(Task):
 
     def _outputs(self, image: Tensor, trimap: Tensor, margin: int = 0) -> list[Tensor]:
         with mixed_precision(image.device, self.config.mixed_precision):
-            prediction = self.network(image, trimap, **({"margin": margin} if margin else {}))
+            prediction = self.network(image, trimap, margin)
         return full_size(prediction, trimap)
 
 

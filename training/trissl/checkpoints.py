@@ -12,7 +12,7 @@ from scribblematte.errors import InputError
 from scribblematte.networks import store
 from trissl.config import Config
 
-FORMAT = 1
+FORMAT = 2
 NAME = "checkpoint.pt"
 # Settings that may differ when a run resumes, since they do not say what is learned.
 INCIDENTAL: dict[str, Any] = {
@@ -25,6 +25,7 @@ def save(config: Config, step: int, parts: dict[str, Any]) -> None:
     state = {
         "format": FORMAT,
         "step": step,
+        "architecture": store.architecture(parts["network"]),
         "config": config.model_dump(mode="json"),
         "parts": {name: part.state_dict() for name, part in parts.items()},
     }
@@ -54,6 +55,8 @@ def read(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is missing, or is not a trissl checkpoint") from error
     if newer:
         raise InputError(f"{path} was made by a newer release: upgrade Smart Scribble Matte")
+    if state["format"] == 1:  # a run's network was then always the one that its config named
+        state["architecture"] = state["config"]["network"]
     return state
 
 
@@ -62,6 +65,6 @@ def network_in(path: Path) -> nn.Module:
     if path.suffix == ".safetensors":
         return store.load(path, nn.Module)
     state = read(path / NAME if path.is_dir() else path)
-    network = store.ARCHITECTURES[state["config"]["network"]]()
+    network = store.ARCHITECTURES[state["architecture"]]()
     network.load_state_dict(state["parts"]["network"])
     return network.eval()

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 import platformdirs
 from pydantic import (
@@ -70,6 +70,7 @@ class Data(Section):
     generated_count: PositiveInt = 3000
     scene_count: Count = 360  # staged scenes, for the trimap head
     reframe: bool = False  # gives the head a second view of each photo
+    object_views: Count = 0  # of each background photo, in which a detector labels the objects
     crop: Annotated[int, Field(gt=0, multiple_of=32)] = 512
     focus: Annotated[int, Field(gt=0, multiple_of=32)] | None = None  # see `TriSSL.margin`
     scales: Range = (0.5, 1.5)
@@ -98,7 +99,9 @@ class Optimiser(Section):
 
 class Config(Section):
     format: Literal[1, 2] = 2
-    network: Literal["compact", "matteformer", "elgt", "trimap-head"] = "compact"
+    network: Literal["compact", "swift", "matteformer", "elgt", "stroke-reader", "trimap-head"] = (
+        "compact"
+    )
     out: Path
     weights: Path | None = None  # exported weights to go on from
     pretrained: bool = True  # without `weights`, start from the network's ImageNet backbone
@@ -123,12 +126,6 @@ class Config(Section):
         if values.get("format", 1) != 1:
             return values
         return {key: value for key, value in values.items() if key not in ("format", "compile")}
-
-    @model_validator(mode="after")
-    def _focus_fits(self) -> Self:
-        if self.data.focus and self.network != "compact":
-            raise ValueError("data.focus is for the compact network alone")
-        return self
 
 
 def load(name: str, overrides: Sequence[str] = ()) -> Config:

@@ -20,15 +20,18 @@ from scribblematte import devices
 from scribblematte.errors import InputError
 from scribblematte.networks import store
 from scribblematte.networks.base import MattingNetwork
+from scribblematte.networks.compact import Compact, Swift
 from trissl import checkpoints, evaluation, optimisers
 from trissl.branches import TriSSL
 from trissl.config import Config
 from trissl.data.catalogue import Catalogue
+from trissl.head.reader_task import ReaderTask
 from trissl.head.task import HeadTask
 from trissl.task import Task
 
 WEIGHTS = "weights.safetensors"
 SAMPLE_MATTES = 4
+TASKS: dict[str, type[Task]] = {"stroke-reader": ReaderTask, "trimap-head": HeadTask}
 
 
 def train(config: Config) -> None:
@@ -43,9 +46,9 @@ class Run:
         self.config, self.rank, self.device = config, rank, device
         resuming = (config.out / checkpoints.NAME).exists()
         torch.manual_seed(config.seed)
-        network = _new_network(config, blank=resuming)
+        network = checkpoints.network_in(config.out) if resuming else _new_network(config)
         network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        kind = TriSSL if isinstance(network, MattingNetwork) else HeadTask
+        kind = TASKS.get(config.network, TriSSL)
         self.task: Task = kind(network, config, catalogue).train()
         self.optimisers = optimisers.build(network, config.optimiser)
         self.rates = [optimiser.param_groups[0]["lr"] for optimiser in self.optimisers]
@@ -137,12 +140,16 @@ class Run:
             print(line, file=log)
 
 
-def _new_network(config: Config, blank: bool) -> nn.Module:
+def _new_network(config: Config) -> nn.Module:
     kind = store.ARCHITECTURES[config.network]
-    if config.weights and not blank:
+    if config.weights and kind is not Swift:
         return store.load(config.weights, kind)
     network = kind()
-    if config.pretrained and not blank and isinstance(network, MattingNetwork) and network.BACKBONE:
+    if config.weights:  # compact weights have all but the outermost layers of the detail stage
+        given, own = store.load(config.weights, Compact).state_dict(), network.state_dict()
+        fitting = {k: v for k, v in given.items() if k in own and v.shape == own[k].shape}
+        network.load_state_dict(own | fitting)
+    elif config.pretrained and isinstance(network, MattingNetwork) and network.BACKBONE:
         file = hf_hub_download(network.BACKBONE, "model.safetensors")
         network.load_backbone(safetensors.torch.load_file(file))
     return network

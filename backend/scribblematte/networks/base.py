@@ -25,7 +25,8 @@ class MattingNetwork(nn.Module):
     TILE = (384, 64)  # the side of a tile of a large image, and the halo around it
     BACKBONE: str | None = None  # the Hugging Face model that `load_backbone` expects
 
-    def forward(self, image: Tensor, trimap: Tensor) -> Prediction:
+    def forward(self, image: Tensor, trimap: Tensor, margin: int = 0) -> Prediction:
+        """The full-size alpha leaves out `margin` pixels on each side, a multiple of 4."""
         raise NotImplementedError
 
     def whole(

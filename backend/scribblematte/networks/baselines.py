@@ -12,6 +12,7 @@ from scribblematte.networks.base import (
     Prediction,
     Residual,
     conv3,
+    inset,
     keep_known,
     one_hot,
     resize_like,
@@ -71,8 +72,9 @@ class SwinMatting(MattingNetwork):
         self.blocks = nn.ModuleList(map(Residual, DECODER_WIDTHS[:-1]))
         self.heads = nn.ModuleList(conv3(DECODER_WIDTHS[level], 1) for level in (0, 2, 3))
 
-    def forward(self, image: Tensor, trimap: Tensor) -> Prediction:
-        return self._predict(image, trimap, None)[0]
+    def forward(self, image: Tensor, trimap: Tensor, margin: int = 0) -> Prediction:
+        prediction = self._predict(image, trimap, None)[0]
+        return prediction._replace(alpha=inset(prediction.alpha, margin))
 
     def whole(
         self, image: Tensor, trimap: Tensor, prior: Tensor | None

@@ -16,13 +16,13 @@ from scribblematte.networks.base import (
     conv3,
     halved,
     inset,
-    keep_known,
     resize_like,
     stack_channels,
     standardise,
     tightened,
 )
-from scribblematte.networks.hints import colour_line, project, spread_colours
+from scribblematte.networks.detail import FoldedDetail, FullDetail
+from scribblematte.networks.hints import colour_line, project, spread_colours, sure_shares
 from scribblematte.networks.resnet import ResNet
 
 # Deep in a wide unknown region, the outline sees nothing sure. There it is pulled to one drawn
@@ -36,11 +36,6 @@ WIDER_SHARE = 0.7  # at full density
 REDRAW_ZOOM, GUIDE_TRUST = 2, 0.8
 # The trimap head's alpha knows the subject better than the outline does, and its edge worse.
 PRIOR_SHARES = (0.2, 0.36)  # of their difference as it is, and of that difference blurred
-
-
-def sure_shares(trimap: Tensor) -> tuple[Tensor, Tensor]:
-    """The share of each 4 x 4 cell that is sure foreground, and sure background."""
-    return F.avg_pool2d(trimap.floor(), 4), 1 - F.avg_pool2d(trimap.ceil(), 4)
 
 
 def _span(wanted: Tensor, axis: int, halo: int) -> slice:
@@ -91,66 +86,17 @@ class Outline(nn.Module):
         )
 
 
-class Detail(nn.Module):
-    """A shallow U-Net that corrects a blurred alpha from the full-size colours around it."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.enter = conv3(16, 16)
-        self.down2 = nn.Sequential(conv3(16, 32, 2), nn.ReLU(True), conv3(32, 32), nn.ReLU(True))
-        self.down4 = nn.Sequential(conv3(32, 48, 2), nn.ReLU(True), Residual(48))
-        self.down8 = nn.Sequential(conv3(48, 64, 2), nn.ReLU(True), Residual(64))
-        self.up4, self.up2, self.up1 = Merge(64, 48), Merge(48, 32), Merge(32, 16)
-        self.head = nn.Conv2d(16, 5, 1)
-        nn.init.zeros_(self.head.weight)
-
-    def forward(self, image: Tensor, trimap: Tensor, guide: Tensor) -> Tensor:
-        """`guide` is alpha at stride 4. The image's sides need only be multiples of 8."""
-        small = halved(halved(image))
-        sure_front, sure_back = sure_shares(trimap)
-        guide = guide.clamp(sure_front, 1 - sure_back)
-        front, back = spread_colours(small, guide**6, (1 - guide) ** 6)
-        image = image.contiguous()  # arithmetic on so few channels is far faster plane by plane
-        smooth = torch.cat([guide, small, back, *colour_line(front, back)], 1).contiguous()
-        guide, mean, back, direction, gain = resize_like(smooth, image).split([1, 3, 3, 3, 1], 1)
-        offset = (image - back) * gain
-        contrast = ((image - mean) * gain).clamp(-2, 2)
-        suggested = project(offset, direction) - guide
-        x1 = self.enter(
-            stack_channels(
-                2 * trimap - 1,
-                2 * guide - 1,
-                2 * suggested,
-                2 / gain,
-                offset.clamp(-2, 2),
-                3 * contrast,
-                direction,
-                3 * (image - 0.5),
-            )
-        ).relu_()
-        x2 = self.down2(x1)
-        x4 = self.down4(x2)
-        x = self.up1(self.up2(self.up4(self.down8(x4), x4), x2), x1)
-        # Alpha is locally linear in colour (Levin et al., 2008), so predict that line's terms.
-        shift, trust, slope = self.head(x).contiguous().float().split([1, 1, 3], 1)
-        alpha = guide + 0.5 * shift + trust * suggested + (slope * contrast).sum(1, keepdim=True)
-        clipped = alpha.clamp(0, 1)
-        if self.training:  # a clipped pixel that is wrong must still learn
-            clipped = clipped + 0.1 * ((alpha - clipped) - (alpha - clipped).detach())
-        return keep_known(clipped, trimap)
-
-
 class Compact(MattingNetwork):
     BACKBONE = "timm/resnet18.a1_in1k"
     TILE = (128, 16)
+    DETAIL: type[nn.Module] = FullDetail
 
     def __init__(self) -> None:
         super().__init__()
         self.outline = Outline()
-        self.detail = Detail()
+        self.detail = self.DETAIL()
 
     def forward(self, image: Tensor, trimap: Tensor, margin: int = 0) -> Prediction:
-        """The full-size alpha leaves out `margin` pixels on each side, a multiple of 4."""
         side4, side8 = self.outline(image, trimap)
         guide = inset(side4.detach(), margin // 4)
         alpha = self.detail(inset(image, margin), inset(trimap, margin), guide)
@@ -211,3 +157,9 @@ class Compact(MattingNetwork):
     def load_backbone(self, state: dict[str, Tensor]) -> None:
         encoder = self.outline.encoder
         encoder.load_state_dict({name: state[name] for name in encoder.state_dict()})
+
+
+class Swift(Compact):
+    """The same outline, with a detail stage that takes about half the time."""
+
+    DETAIL = FoldedDetail

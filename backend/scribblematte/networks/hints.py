@@ -4,9 +4,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from scribblematte.networks.base import resize_like
+from scribblematte.networks.base import halved, resize_like
 
 LEVELS = 5  # colours spread about 2**LEVELS cells
+
+
+def sure_shares(trimap: Tensor) -> tuple[Tensor, Tensor]:
+    """The share of each 4 x 4 cell that is sure foreground, and sure background."""
+    return halved(halved(trimap.floor())), 1 - halved(halved(trimap.ceil()))
 
 
 def spread_colours(image: Tensor, foreground: Tensor, background: Tensor) -> tuple[Tensor, Tensor]:
@@ -35,3 +40,13 @@ def colour_line(foreground: Tensor, background: Tensor) -> tuple[Tensor, Tensor]
 def project(offset: Tensor, direction: Tensor) -> Tensor:
     """Solves I = aF + (1 - a)B for a, given (I - B) and (F - B), both over |F - B|."""
     return (offset * direction).sum(1, keepdim=True).clamp(-0.25, 1.25)
+
+
+def light_bend(foreground: Tensor, background: Tensor, direction: Tensor) -> tuple[Tensor, Tensor]:
+    """Where a half-and-half mix falls if it is made in linear light: along the line, and off it.
+
+    A lens mixes light, and an editor mixes encoded values. Only the second part can tell which.
+    """
+    shift = ((foreground.square() + background.square()) / 2).sqrt() - (foreground + background) / 2
+    along = (shift * direction).sum(1, keepdim=True)
+    return along, shift - along * direction

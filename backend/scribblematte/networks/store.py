@@ -11,29 +11,37 @@ from torch import nn
 from scribblematte.atomic import replacing
 from scribblematte.errors import InputError
 from scribblematte.networks.baselines import Elgt, MatteFormer
-from scribblematte.networks.compact import Compact
+from scribblematte.networks.compact import Compact, Swift
+from scribblematte.networks.stroke_reader import StrokeReader
 from scribblematte.networks.trimap_head import TrimapHead
 
 FORMAT = 1
 SHIPPED = Path(__file__).parent.parent / "weights"
 ARCHITECTURES: dict[str, type[nn.Module]] = {
     "compact": Compact,
+    "swift": Swift,
     "matteformer": MatteFormer,
     "elgt": Elgt,
+    "stroke-reader": StrokeReader,
     "trimap-head": TrimapHead,
 }
 
 Network = TypeVar("Network", bound=nn.Module)
 
 
+def architecture(network: nn.Module) -> str:
+    return next(name for name, kind in ARCHITECTURES.items() if type(network) is kind)
+
+
 def save(network: nn.Module, path: Path) -> None:
     """Stores half precision, which halves the file and leaves the scores as they are."""
-    name = next(name for name, kind in ARCHITECTURES.items() if type(network) is kind)
     tensors = {
         key: (value.half() if value.is_floating_point() else value).cpu().contiguous()
         for key, value in network.state_dict().items()
     }
-    header = {"scribblematte": json.dumps({"format": FORMAT, "architecture": name})}
+    header = {
+        "scribblematte": json.dumps({"format": FORMAT, "architecture": architecture(network)})
+    }
     with replacing(path) as partial:
         partial.write_bytes(safetensors.torch.save(tensors, header))
 

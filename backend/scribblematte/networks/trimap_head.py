@@ -16,7 +16,7 @@ SAMPLES = 96  # cells of each stroke colour that every other cell is compared wi
 class Logits(NamedTuple):
     classes: Tensor  # B x 3 x 256 x 256: foreground, background, unknown
     alpha: Tensor
-    doubt: Tensor  # the expected squared error of that alpha
+    doubt: Tensor  # the expected squared error of that alpha, where a stroke could mend it
 
 
 def likeness(deep: Tensor, evidence: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ import numpy as np
 from scribblematte.labels import BACKGROUND, FOREGROUND, MARKS
 from scribblematte.pixels import Size, picked, resized
 from scribblematte.propagation.markov import Chain
+from scribblematte.propagation.reading import stroke_maps
 from scribblematte.propagation.sam import GRID
 
 SIZE = (GRID, GRID)
@@ -36,8 +37,6 @@ class Evidence:
 
     def maps(self, labels: np.ndarray, prior: np.ndarray, from_mask: bool) -> np.ndarray:
         """GRID x GRID x 24. `prior` is two maps of logits, from SAM or from the user's mask."""
-        strokes = [(labels == mark).view(np.uint8) for mark in MARKS]
-        distances = [cv2.distanceTransform(1 - s, cv2.DIST_L2, 3).clip(0, 999) for s in strokes]
         marks = self.chain.with_background(self.chain.superpixels.marks(labels))
         markov = self.chain.absorb(marks)
         inside = cv2.erode((prior[0] > 1).view(np.uint8), None) > 0
@@ -47,8 +46,7 @@ class Evidence:
             np.tanh(prior[0] / 2),
             np.tanh(prior[1] / 3),
             np.full(SIZE, from_mask),
-            *(2 * stroke for stroke in strokes),
-            *(np.exp(-distance / reach) for distance in distances for reach in (8, 48)),
+            *stroke_maps(labels),
             *(2 * chance[self.cells] - 1 for chance in markov.T),
             *self._colour_odds(inside, outside),
             *self._colour_odds(labels == FOREGROUND, labels == BACKGROUND),

@@ -1,8 +1,9 @@
 """From strokes to SAM's mask.
 
-SAM does badly on many points at once. So it starts from the likeliest of several readings of the
-first stroke, and gets another point only where its mask goes against a stroke. Of each new mask,
-only the changes that reach that stroke are kept.
+SAM does badly on many points at once. So it gives several readings of the first stroke, which are
+pooled with the stroke reader's view of them all: the two err on different pictures. SAM gets
+another point only where that mask goes against a stroke. Of each new mask, only the changes that
+reach that stroke are kept.
 Strokes are visited in the order drawn, so a new one leaves the earlier answers as they were.
 """
 
@@ -10,7 +11,7 @@ from collections.abc import Callable
 
 import cv2
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, logit, softmax
 
 from scribblematte.labels import BACKGROUND, FOREGROUND, UNKNOWN
 from scribblematte.propagation import ranking
@@ -24,6 +25,7 @@ MOST_CORRECTIONS = 24
 TRIES = 3  # for each stroke
 TOLERANCE = 0.03  # the share of a stroke that may be wrong: people stray over edges
 OPEN_MIND = 1.5  # above 1, unlikely readings keep some support
+GENEROSITY = 0.4  # added to the pooled logits: where the two disagree, people mostly mean more
 NOTHING = -8.0  # the logit of an empty mask
 
 
@@ -39,13 +41,18 @@ def readings(decode: Decode, run: Run) -> tuple[np.ndarray, np.ndarray]:
     return masks, ratings
 
 
-def segment(decode: Decode, runs: list[Run]) -> np.ndarray:
-    """2 x GRID x GRID logits: the mask, and how far the first stroke's readings hold each cell."""
+def segment(decode: Decode, runs: list[Run], read: np.ndarray) -> np.ndarray:
+    """2 x GRID x GRID logits: the mask, and how far any reading holds each cell.
+
+    `read` is the stroke reader's logits.
+    """
     if (subject := first_subject(runs)) is None:
         return np.full((2, GRID, GRID), NOTHING, np.float32)
     masks, ratings = readings(decode, subject)
     merits = ranking.merits(masks, ratings, runs)
-    logits, points = masks[merits.argmax()], [subject.middle()]
+    chances = expit(np.concatenate([masks, read[None]]).clip(-12, 12))
+    pooled = np.tensordot(np.append(softmax(merits), 1).astype(np.float32) / 2, chances, 1)
+    logits, points = logit(pooled) + GENEROSITY, [subject.middle()]
     budget = MOST_CORRECTIONS
     for run in runs * 2:  # a later correction can undo an earlier one
         for _ in range(TRIES):
@@ -57,7 +64,7 @@ def segment(decode: Decode, runs: list[Run]) -> np.ndarray:
             points = [points[0], *[*points[1:], point][1 - MOST_POINTS :]]
             logits = _corrected(decode, logits, points, run, runs)
     support = np.tensordot(softmax(merits / OPEN_MIND), masks > 0, 1)
-    return np.stack([logits, 12 * np.sqrt(support) - 6], dtype=np.float32)
+    return np.stack([logits, 12 * np.sqrt(np.maximum(support, chances[-1])) - 6], dtype=np.float32)
 
 
 def _corrected(

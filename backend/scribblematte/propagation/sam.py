@@ -1,12 +1,13 @@
 """SAM 2.1 (Ravi et al., 2024): one encoding of the image, then cheap masks from points."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional as F
 
 from scribblematte.devices import fast_dtype
 from scribblematte.networks.base import standardise
@@ -29,9 +30,46 @@ def _sliced_attention(
     _module: object, query: Tensor, key: Tensor, value: Tensor, scaling: float, **_: object
 ) -> tuple[Tensor, None]:
     """Without AMX, torch's fused CPU attention gains nothing from bfloat16. Plain products do."""
+    if query.shape[2] > 16 * key.shape[2]:  # a softmax along short rows is slow
+        weights = (key * scaling @ query.transpose(2, 3)).softmax(2)
+        return (weights.transpose(2, 3) @ value).transpose(1, 2), None
     key, value = key.transpose(2, 3).contiguous(), value.contiguous()
     slices = (query * scaling).split(max(1, 2**21 // key.shape[3]), 2)
     return torch.cat([(part @ key).softmax(3) @ value for part in slices], 2).transpose(1, 2), None
+
+
+class Decoder(nn.Module):
+    """Runs the layers of SAM's mask decoder.
+
+    The library's own `forward` changes the maps' memory layout, which doubles the time on a CPU.
+    """
+
+    def __init__(self, layers: Any, positions: Tensor) -> None:
+        super().__init__()
+        self.layers, self.positions = layers, positions
+
+    def forward(
+        self, encoding: Encoding, sparse: Tensor, dense: Tensor, count: int = 4
+    ) -> tuple[Tensor, Tensor]:
+        """The first `count` of its four masks, as logits, and its rating of each."""
+        own, positions = self.layers, self.positions
+        fine, middle, deep, dense = (
+            maps.to(positions, memory_format=torch.channels_last) for maps in (*encoding, dense)
+        )
+        outputs = (own.obj_score_token, own.iou_token, own.mask_tokens)
+        tokens = torch.cat([*(output.weight for output in outputs), sparse[0, 0].to(positions)])
+        tokens, cells = own.transformer(tokens[None, None], deep + dense, positions, None)
+        x = own.upscale_conv1(cells.view(1, *deep.shape[2:], -1).permute(0, 3, 1, 2)) + middle
+        x = F.gelu(own.upscale_conv2(F.gelu(own.upscale_layer_norm(x))) + fine)
+        kernels = [own.output_hypernetworks_mlps[n](tokens[0, 0, 2 + n]) for n in range(count)]
+        masks = (x.permute(0, 2, 3, 1) @ torch.stack(kernels, 1))[0].permute(2, 0, 1)
+        return masks.float(), own.iou_prediction_head(tokens[0, 0, 1])[:count].float()
+
+
+def _single(masks: np.ndarray, ratings: np.ndarray) -> int:
+    """SAM's rule for one answer: its first mask or, if that is hazy, its best other."""
+    crisp = (masks[0] > 0.05).sum() >= 0.98 * (masks[0] > -0.05).sum()
+    return 0 if crisp else 1 + int(ratings[1:].argmax())
 
 
 class Sam:
@@ -48,9 +86,9 @@ class Sam:
         ).eval()
         with torch.no_grad():
             positions = model.get_image_wide_positional_embeddings()
-        self.positions = self._cast(positions)
-        self.model = model.to(device, self.dtype)
+        self.model = model.requires_grad_(False).to(device, self.dtype)
         self.model.prompt_encoder.float()  # coordinates need more bits than half precision has
+        self.decoder = Decoder(self.model.mask_decoder, self._cast(positions))
 
     @torch.no_grad()
     def encode(self, image: np.ndarray) -> Encoding:
@@ -67,23 +105,32 @@ class Sam:
 
         A first prompt is ambiguous, and gets three masks. One with a `previous` mask gets one.
         """
-        prompt = torch.tensor(points, device=self.device)[None, None]
         mask = None if previous is None else torch.tensor(previous, device=self.device)[None, None]
-        sparse, dense = self.model.prompt_encoder(
-            input_points=(prompt[..., :2] + 0.5) * (SIDE / GRID),
-            input_labels=prompt[..., 2],
-            input_boxes=None,
-            input_masks=mask,
-        )
-        masks, ratings, *_ = self.model.mask_decoder(
-            image_embeddings=self._cast(encoding.deep),
-            image_positional_embeddings=self.positions,
-            sparse_prompt_embeddings=sparse.to(self.dtype),
-            dense_prompt_embeddings=self._cast(dense),
-            multimask_output=previous is None,
-            high_resolution_features=[self._cast(encoding.fine), self._cast(encoding.middle)],
-        )
-        return masks[0, 0].float().cpu().numpy(), ratings[0, 0].float().cpu().numpy()
+        sparse, dense = self.embed(torch.tensor(points)[None], mask)
+        masks, ratings = self._decoded(encoding, sparse, dense)
+        kept = np.s_[1:] if previous is None else [_single(masks, ratings)]
+        return masks[kept], ratings[kept]
+
+    @torch.no_grad()
+    def in_box(self, encoding: Encoding, corners: np.ndarray) -> np.ndarray:
+        """The logits of the thing that fills a box: left, top, right and bottom on the grid."""
+        box = torch.tensor(corners, device=self.device)[None, None].float() * (SIDE / GRID)
+        masks, ratings = self._decoded(encoding, *self.model.prompt_encoder(None, None, box, None))
+        return masks[_single(masks, ratings)]
+
+    @torch.no_grad()
+    def embed(self, points: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """SAM's embeddings of 1 x N x 3 points, with one of padding, and of a mask or its lack."""
+        prompt = points.to(self.device)[None]
+        places = (prompt[..., :2] + 0.5) * (SIDE / GRID)
+        sparse, dense = self.model.prompt_encoder(places, prompt[..., 2], None, mask)
+        return sparse, dense[..., :1, :1] if mask is None else dense
+
+    def _decoded(
+        self, encoding: Encoding, sparse: Tensor, dense: Tensor
+    ) -> tuple[np.ndarray, np.ndarray]:
+        masks, ratings = self.decoder(encoding, sparse, dense)
+        return masks.contiguous().cpu().numpy(), ratings.cpu().numpy()
 
     def _cast(self, features: Tensor) -> Tensor:
         return features.to(self.device, self.dtype, memory_format=torch.channels_last)

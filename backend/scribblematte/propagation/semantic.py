@@ -53,7 +53,9 @@ class Semantic:
     ) -> Belief:
         labels = shrunk_labels(labels, SIZE)
         if mask is None:
-            prior = prompting.segment(self._decode, runs_in(labels, order))
+            encoding = self.encoding.result()
+            read = models.attempt(self.device, lambda on: models.reading(on)(encoding, labels))
+            prior = prompting.segment(self._decode, runs_in(labels, order), read)
         else:
             prior = mask_prior(mask)
         self._evidence = self._evidence or Evidence(self.image, chain)

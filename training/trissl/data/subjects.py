@@ -18,11 +18,16 @@ from trissl.data.folders import Entry, read
 CACHE_FORMAT = 1
 
 
+@lru_cache(maxsize=100_000)
+def _digest(file: Path, _modified: int) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()
+
+
 def cached(
     folder: Path, sources: list[Path], tag: str, make: Callable[[], np.ndarray]
 ) -> np.ndarray:
-    """`make()`, kept on disk until a source file changes."""
-    stamps = [(str(file.resolve()), file.stat().st_mtime_ns) for file in sources]
+    """`make()`, kept on disk until a source file's content changes."""
+    stamps = [_digest(file, file.stat().st_mtime_ns) for file in sources]
     name = hashlib.sha256(repr((CACHE_FORMAT, tag, stamps)).encode()).hexdigest()[:24]
     path = folder / f"{name}.npy"
     if not path.exists():

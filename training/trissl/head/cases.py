@@ -1,7 +1,7 @@
 """Training cases for the trimap head: a scene, a wanted subject, strokes and a prior mask."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from zlib import crc32
 
 import cv2
@@ -10,9 +10,10 @@ import torch
 from numpy.random import Generator
 from torch.utils.data import Dataset
 
-from scribblematte import devices, sam_files
+from scribblematte import devices, models, sam_files
 from scribblematte.errors import InputError
 from scribblematte.labels import BACKGROUND, FOREGROUND, UNKNOWN
+from scribblematte.networks import store
 from scribblematte.networks.trimap_head import likeness
 from scribblematte.pixels import resized
 from scribblematte.propagation import prompting, ranking, superpixels
@@ -24,12 +25,19 @@ from trissl.config import Config
 from trissl.data.canvas import smooth_noise
 from trissl.data.catalogue import Catalogue
 from trissl.data.crops import SEE_THROUGH_WEIGHT, Batch
-from trissl.head.stock import Stocked, stock
+from trissl.head.stock import Stocked, detected, stock
 from trissl.head.strokes import Hand
 
-TAKES = 2  # sets of strokes for which each scene's SAM mask is stored
+PAIRS = 0.2  # the share of takes in a busy scene that want two things
 IGNORED = -100
+KIND_WEIGHTS = {"STM": SEE_THROUGH_WEIGHT, "NS": SEE_THROUGH_WEIGHT}
 CROP = 12  # sixteenths of the grid
+
+
+@cache
+def _prompters() -> object:
+    """What a stored prior depends on."""
+    return ranking.WEIGHTS, crc32((store.SHIPPED / "stroke-reader.safetensors").read_bytes())
 
 
 class Cases:
@@ -38,6 +46,7 @@ class Cases:
     def __init__(self, scene: Stocked, sam: Callable[[], Sam]) -> None:
         self.scene, self.sam = scene, sam
         self.evidence = cache(self._evidence)
+        self.takes = 4 if scene.kind == "objects" else 2  # sets of strokes whose prior is stored
 
     def _evidence(self) -> Evidence:
         image = self.scene.image
@@ -50,31 +59,43 @@ class Cases:
             [crc32(f"{self.scene.sources[0].name}{self.scene.name}".encode()), take]
         )
 
+    @cached_property
+    def _small_parts(self) -> np.ndarray:
+        return self.scene.stored(
+            "small parts", lambda: np.stack([resized(part, SIZE) for part in self.scene.parts])
+        )
+
     def wanted(self, take: int) -> np.ndarray:
-        """The alphas of the parts that this take's user wants."""
-        parts = self.scene.parts
+        """Which parts this take's user wants: often a large one, and at times a neighbour too."""
+        parts, rng = self._small_parts, self._rng(take)
         if self.scene.whole or len(parts) == 1:
-            return parts
-        front_first = np.roll(parts[::-1], -take, 0)
-        return front_first[: 1 + (self._rng(take).random() < 0.25)]
+            return np.arange(len(parts))
+        sizes = np.sqrt(parts.sum((1, 2))) + 1
+        first = rng.choice(len(parts), p=sizes / sizes.sum())
+        if rng.random() > PAIRS:
+            return np.array([first])
+        around = cv2.dilate(parts[first], None, iterations=4) > 128
+        nearness = (parts[:, around].sum(1) + sizes) * (np.arange(len(parts)) != first)
+        return np.array([first, rng.choice(len(parts), p=nearness / nearness.sum())])
 
     def stored(self, take: int) -> np.ndarray:
         """6 x GRID x GRID: alpha, its class, each cell's wanted part, strokes, and SAM's answer."""
 
         def make() -> np.ndarray:
-            full, owners, labels = self.drawn(take)
-            prior = prompting.segment(self.decoder(), runs_in(labels))
-            maps = resized(full, SIZE), self._classes(full), owners, labels, *prior
+            alpha, owners, labels = self.drawn(take)
+            full = (self.scene.parts[self.wanted(take)] / np.float32(255)).sum(0)
+            read = models.reading(self.sam().device)(self.scene.encoding(self.sam), labels)
+            prior = prompting.segment(self.decoder(), runs_in(labels), read)
+            maps = alpha, self._classes(full), owners, labels, *prior
             return np.stack(maps).astype(np.float16)
 
-        return self.scene.stored(f"take {take} by {ranking.WEIGHTS}", make).astype(np.float32)
+        return self.scene.stored(f"take {take} by {_prompters()}", make).astype(np.float32)
 
     def drawn(self, take: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The wanted alpha at full size; and on the grid, each cell's part and the strokes."""
-        parts = self.wanted(take) / np.float32(255)
-        full = parts.sum(0).clip(0, 1)
-        owners = np.argmax([np.full(SIZE, 0.3), *(resized(part, SIZE) for part in parts)], 0)
-        return full, owners, self._sketch(self._rng(take), resized(full, SIZE), owners)
+        """On the grid: the wanted alpha, each cell's wanted part, and the strokes."""
+        parts = self._small_parts[self.wanted(take)] / np.float32(255)
+        alpha, owners = parts.sum(0).clip(0, 1), np.argmax([np.full(SIZE, 0.3), *parts], 0)
+        return alpha, owners, self._sketch(self._rng(take), alpha, owners)
 
     def decoder(self) -> prompting.Decode:
         return partial(self.sam().decode, self.scene.encoding(self.sam))
@@ -92,7 +113,7 @@ class Cases:
         classes = np.full(SIZE, UNKNOWN - 1)
         classes[resized((alpha < 0.94) * np.float32(1), SIZE) < 0.01] = FOREGROUND - 1
         classes[resized((alpha > 0.04) * np.float32(1), SIZE) < 0.01] = BACKGROUND - 1
-        if self.scene.kind == "rough":
+        if self.scene.kind in ("rough", "objects"):
             classes[cv2.dilate((classes == UNKNOWN - 1).view(np.uint8), None) > 0] = IGNORED
         return classes
 
@@ -147,9 +168,25 @@ def all_cases(config: Config, catalogue: Catalogue) -> tuple[list[Cases], list[C
     """For training, and for validation."""
     if not sam_files.installed():
         raise InputError("the trimap head needs SAM 2.1: run `scribblematte fetch-model`")
-    sam = cache(lambda: Sam(sam_files.folder(), devices.choose(config.device)))
-    training, held_out = ([Cases(s, sam) for s in scenes] for scenes in stock(config, catalogue))
+    sam = partial(models.sam, devices.choose(config.device))
+    training, held_out = (
+        [Cases(scene, sam) for scene in labelled + found]
+        for labelled, found in zip(
+            stock(config, catalogue), detected(config, catalogue, sam), strict=True
+        )
+    )
     return training, held_out
+
+
+def odds(scenes: list[Cases]) -> np.ndarray:
+    """The chance that each is drawn."""
+    weights = [
+        len(c.scene.parts) ** 0.5
+        if c.scene.kind == "objects"
+        else KIND_WEIGHTS.get(c.scene.kind, 1)
+        for c in scenes
+    ]
+    return np.divide(weights, sum(weights))
 
 
 def _roughened(rng: Generator, alpha: np.ndarray) -> np.ndarray:
@@ -180,11 +217,11 @@ def _varied(rng: Generator, case: Batch) -> Batch:
 class Batches(Dataset):
     def __init__(self, config: Config, scenes: list[Cases], rank: int) -> None:
         self.config, self.scenes, self.rank = config, scenes, rank
-        weights = [SEE_THROUGH_WEIGHT if c.scene.kind in ("STM", "NS") else 1 for c in scenes]
-        self.odds = np.divide(weights, sum(weights))
+        self.odds = odds(scenes)
 
     def __getitem__(self, step: int) -> dict[str, Batch]:
         rng = np.random.default_rng([self.config.seed, step, self.rank])
         chosen = rng.choice(len(self.scenes), self.config.batch, p=self.odds)
-        cases = [_varied(rng, self.scenes[n].case(int(rng.integers(TAKES)), rng)) for n in chosen]
+        scenes = [self.scenes[number] for number in chosen]
+        cases = [_varied(rng, each.case(int(rng.integers(each.takes)), rng)) for each in scenes]
         return {"labelled": {key: torch.cat([case[key] for case in cases]) for key in cases[0]}}

@@ -5,21 +5,20 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 from tqdm import tqdm
 
-from scribblematte.pixels import resized
 from scribblematte.propagation import prompting, ranking
-from scribblematte.propagation.evidence import SIZE
 from scribblematte.propagation.runs import runs_in
 from trissl.head.cases import Cases
 
 SHARPNESS = 20  # a mask is e times as good a choice for each 1/20 more IoU
+BUSY = ("rough", "objects")
 RIDGE = 0.003
 SMALLEST = 0.012  # share of the picture; a smaller thing is seldom cut out
 
 
 def _balanced(scenes: list[Cases]) -> list[tuple[Cases, int]]:
     """Mostly takes of busy photos. They are few, and on a lone subject the widest mask wins."""
-    busy = [cases for cases in scenes if cases.scene.kind == "rough"]
-    others = [cases for cases in scenes if cases.scene.kind != "rough"]
+    busy = [cases for cases in scenes if cases.scene.kind in BUSY]
+    others = [cases for cases in scenes if cases.scene.kind not in BUSY]
     step = max(1, len(others) // (2 * len(busy))) if busy else 1
     return [(cases, take) for cases in busy for take in range(3)] + [(c, 0) for c in others[::step]]
 
@@ -29,7 +28,7 @@ def examples(scenes: list[Cases]) -> tuple[np.ndarray, np.ndarray]:
     traits, overlaps = [], []
     for cases, take in tqdm(_balanced(scenes), "Running SAM", mininterval=1):
         alpha, _, labels = cases.drawn(take)
-        runs, wanted = runs_in(labels), resized(alpha, SIZE) > 0.5
+        runs, wanted = runs_in(labels), alpha > 0.5
         if (subject := prompting.first_subject(runs)) and wanted.mean() > SMALLEST:
             masks, ratings = prompting.readings(cases.decoder(), subject)
             found, inside = ranking.traits(masks, ratings, runs), masks > 0

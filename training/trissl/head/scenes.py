@@ -5,6 +5,7 @@ Trained on lone subjects alone, the head learns saliency and ignores the strokes
 
 from dataclasses import dataclass
 from pathlib import Path
+from zlib import crc32
 
 import cv2
 import numpy as np
@@ -32,16 +33,26 @@ def photographed(entry: Entry) -> Scene:
 
 def reframed(rng: Generator, entry: Entry) -> Scene:
     """The photo mirrored, cropped and tinted, which SAM reads as another picture."""
-    scene = photographed(entry)
+    return _reframed(rng, photographed(entry), rng.uniform(0.7, 1, 2))
+
+
+def viewed(picture: Path, view: int) -> Scene:
+    """A photo with no parts yet: as it is for view 0, and then reframed ever closer."""
+    scene = Scene(fitted(read(picture, colour=True), 1024), [])
+    rng = np.random.default_rng([crc32(picture.name.encode()), view])
+    return _reframed(rng, scene, rng.uniform(0.8, 1.1, 2) * 0.8**view) if view else scene
+
+
+def _reframed(rng: Generator, scene: Scene, shares: np.ndarray) -> Scene:
     shape = np.array(scene.image.shape[:2])
-    height, width = (shape * rng.uniform(0.7, 1, 2)).astype(int)
+    height, width = (shape * shares).astype(int)
     top, left = rng.integers(shape - (height, width) + 1)
-    image, alpha = (
+    image, *parts = (
         cv2.flip(cropped(pixels, (left, top, width, height)), 1)
-        for pixels in (scene.image, scene.parts[0])
+        for pixels in (scene.image, *scene.parts)
     )
     image = augment.recolour(image / np.float32(255), augment.tint(rng))
-    return Scene(cv2.convertScaleAbs(image, alpha=255), [alpha])
+    return Scene(cv2.convertScaleAbs(image, alpha=255), parts)
 
 
 def staged(rng: Generator, data: Data, photos: list[Entry], backgrounds: list[Path]) -> Scene:

@@ -7,14 +7,15 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from tqdm import tqdm
 
 from scribblematte.pixels import to_dtype
 from scribblematte.propagation.sam import GRID, Encoding, Sam
 from trissl.config import Config
 from trissl.data import subjects
 from trissl.data.catalogue import Catalogue
-from trissl.data.folders import Entry
-from trissl.head import scenes
+from trissl.data.folders import Entry, split
+from trissl.head import objects, scenes
 
 VALIDATION_SEEDS = 1_000_000  # staged validation scenes are numbered from here
 
@@ -57,6 +58,46 @@ class Stocked:
         return Encoding(
             *(p.view(1, *s).permute(0, 3, 1, 2) for p, s in zip(pieces, shapes, strict=True))
         )
+
+
+@dataclass
+class Detected(Stocked):
+    """A scene whose parts are model-labelled."""
+
+    sam: Callable[[], Sam]
+
+    @property
+    def parts(self) -> np.ndarray:
+        def make() -> np.ndarray:
+            image = self.image
+            return objects.cut_out(image, objects.detect(image), self.sam, self.encoding(self.sam))
+
+        return self.stored("objects", make)
+
+
+def detected(
+    config: Config, catalogue: Catalogue, sam: Callable[[], Sam]
+) -> tuple[list[Stocked], list[Stocked]]:
+    """Views of the backgrounds that hold objects: for training, and for validation."""
+
+    def views(pictures: list[Entry]) -> list[Stocked]:
+        found = [
+            Detected(
+                config.data.cache,
+                [entry.picture],
+                f"view {view}",
+                "objects",
+                partial(scenes.viewed, entry.picture, view),
+                sam,
+            )
+            for entry in pictures
+            for view in range(config.data.object_views)
+        ]
+        return [view for view in tqdm(found, "Finding objects", mininterval=1) if len(view.parts)]
+
+    pictures = [Entry(file, ()) for file in catalogue.backgrounds]
+    held_out, rest = split(pictures, 2 * config.data.validation_share)
+    return views(rest), views(held_out)
 
 
 def stock(config: Config, catalogue: Catalogue) -> tuple[list[Stocked], list[Stocked]]:

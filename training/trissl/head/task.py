@@ -8,15 +8,27 @@ from torch.nn import functional as F
 from tqdm import tqdm
 
 from scribblematte import devices
+from scribblematte.labels import UNKNOWN
 from scribblematte.networks.trimap_head import Logits
 from trissl.config import Config
 from trissl.data.catalogue import Catalogue
 from trissl.data.crops import Batch
 from trissl.evaluation import Result, strip
-from trissl.head.cases import IGNORED, TAKES, Batches, all_cases
+from trissl.head.cases import IGNORED, Batches, all_cases
 from trissl.task import Task
 
 INPUTS = ("evidence", "alike", "fine", "middle", "deep")
+
+
+@torch.no_grad()
+def mendable(logits: Logits, batch: Batch) -> Tensor:
+    """The squared error that a stroke could mend.
+
+    That leaves out what is too thin for a brush, and soft parts that are already to be matted.
+    """
+    soft = (batch["classes"] == UNKNOWN - 1) * logits.classes.softmax(1)[:, UNKNOWN - 1, None]
+    error = (logits.alpha.sigmoid() - batch["alpha"]).square() * (1 - 0.8 * soft)
+    return F.max_pool2d(-F.max_pool2d(-error, 3, 1, 1), 3, 1, 1)
 
 
 class HeadTask(Task):
@@ -24,7 +36,7 @@ class HeadTask(Task):
         super().__init__(network, config, catalogue)
         self.scenes, self.held_out = all_cases(config, catalogue)
         for cases in tqdm(self.scenes + self.held_out, "Running SAM", mininterval=1):
-            for take in range(TAKES):
+            for take in range(cases.takes):
                 cases.stored(take)
 
     def batches(self, rank: int) -> Batches:
@@ -43,7 +55,7 @@ class HeadTask(Task):
         return {
             "trimap": F.cross_entropy(logits.classes, batch["classes"][:, 0], ignore_index=IGNORED),
             "alpha": (alpha * (0.3 + 0.7 * trusted)).mean() + root,
-            "doubt": F.binary_cross_entropy_with_logits(logits.doubt, miss.detach().square()),
+            "doubt": F.binary_cross_entropy_with_logits(logits.doubt, mendable(logits, batch)),
         }
 
     @torch.no_grad()
