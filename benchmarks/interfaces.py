@@ -90,7 +90,13 @@ def library(subject: Subject, preset: str) -> Iterator[Row]:
             [*matting.strokes, *(strokes.checked(*stroke) for stroke in others[-3:])]
         )
     yield "Next suggestion", shown(seconds(matting.suggest))
-    yield "Final matte", shown(seconds(matting.alpha))
+    drawn = matting.strokes
+
+    def redraw(turn: int) -> None:
+        matting.set_strokes(drawn[: len(drawn) - turn % 2])
+        matting.preview(1024)
+
+    yield "Final matte", shown(typical(matting.alpha, redraw))
     if preset == "default":
         yield "Cut-out", shown(typical(matting.cutout))
         for control, value in {
@@ -128,10 +134,13 @@ def daemon(subject: Subject) -> Iterator[Row]:
             seconds(lambda n=n: remote.ask(Work(drawn[:n]), view)) for n in range(2, len(drawn) + 1)
         ]
         yield "Stroke to preview", shown(previews)
-        yield (
-            "Final matte",
-            shown(seconds(lambda: remote.ask(Work(drawn), protocol.Result({}, "u1", None, False)))),
-        )
+        works, result = [], protocol.Result({}, "u1", None, False)
+
+        def redraw(turn: int) -> None:
+            works.append(Work(drawn[: len(drawn) - turn % 2]))
+            remote.ask(works[-1], view)
+
+        yield "Final matte", shown(typical(lambda: remote.ask(works[-1], result), redraw))
 
 
 def editor(subject: Subject, driver: Driver) -> Iterator[Row]:

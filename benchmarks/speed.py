@@ -90,11 +90,9 @@ def main(photos: Path, photo: int, sizes: tuple[float, ...], parts: tuple[str, .
         for size in sizes:
             real = subjects.enlarged(entry, size)
             if "peers" in parts:
-                record(
-                    "A photo, wide band",
-                    size,
-                    interfaces.against_peers(real, "wide", scratch, desktop),
-                )
+                for band in subjects.BANDS:
+                    rows = interfaces.against_peers(real, band, scratch, desktop)
+                    record(f"A photo, {band} band", size, rows)
                 for linear, mixing in ((False, "encoded values"), (True, "linear light")):
                     exact = subjects.composite(entry, size, linear)
                     rows = interfaces.against_peers(exact, "thin", scratch, desktop)

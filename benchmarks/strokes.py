@@ -1,4 +1,4 @@
-"""Plots error against the number of strokes, for both presets and for boxes picked at random."""
+"""Plots error against the number of strokes, for both presets and for other ways to pick boxes."""
 
 from pathlib import Path
 
@@ -10,7 +10,12 @@ from tqdm import tqdm
 from benchmarks import user
 from scribblematte import Matting
 
-CURVES = {"default": "o-", "default, random boxes": "s--", "paper": "^-"}
+CURVES = {
+    "default": "o-",
+    "default, random boxes": "s--",
+    "default, boxes on the true error": "x:",
+    "paper": "^-",
+}
 
 
 @click.command()
@@ -32,11 +37,11 @@ def main(folder: Path, every: int, rounds: int, curves: tuple[str, ...], plot: P
             matting.set_strokes([])
             matting.asked = []
             for done in range(1, rounds + 1):
-                user.answer(
-                    matting,
-                    truth,
-                    user.any_cell(rng, matting) if "random" in name else matting.suggest(),
-                )
+                if "random" in name:
+                    box = user.any_cell(rng, matting)
+                else:
+                    box = user.worst_box(matting, truth) if "true" in name else matting.suggest()
+                user.answer(matting, truth, box)
                 if plot or done == rounds:
                     points[name].append((len(matting.strokes), user.error(matting, truth)))
     figure = Figure(figsize=(6.4, 3.6), layout="constrained")

@@ -18,12 +18,13 @@ def seconds(call: Callable[[], Any]) -> float:
     return time.perf_counter() - start
 
 
-def typical(call: Callable[[], Any]) -> float:
-    """The median of five calls, or one call if it takes over a second."""
-    times = [seconds(call)]
-    return (
-        times[0] if times[0] > 1 else statistics.median(times + [seconds(call) for _ in range(4)])
-    )
+def typical(call: Callable[[], Any], prepare: Callable[[int], Any] = lambda _: None) -> float:
+    """The median of five calls, or one call if it takes over a second. `prepare` is not timed."""
+    times: list[float] = []
+    while len(times) < 5 and not (times and times[0] > 1):
+        prepare(len(times))
+        times.append(seconds(call))
+    return statistics.median(times)
 
 
 def shown(duration: float | Iterable[float]) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from skimage.graph import route_through_array
 
 from scribblematte import Matting
-from scribblematte.pixels import Box, cropped, fitted
+from scribblematte.pixels import Box, cropped, fitted, resized, size_of
 from trissl.data import folders
 
 SCREEN = 800  # the longest side at which the user sees the photo
@@ -35,6 +35,22 @@ def any_cell(rng: np.random.Generator, matting: Matting) -> Box:
     cells = [(x * width, y * height, width, height) for x in range(4) for y in range(4)]
     fresh = [cell for cell in cells if cell not in matting.asked]
     matting.asked.append(fresh[rng.integers(len(fresh))])
+    return matting.asked[-1]
+
+
+def worst_box(matting: Matting, truth: np.ndarray) -> Box | None:
+    """A cheat that shows what suggestions could gain: the box with most error to mend."""
+    if not matting.has_subject():
+        return matting.suggest()
+    alpha = matting.preview(256)
+    miss = np.square(alpha - resized(truth, size_of(alpha)))
+    for box in matting.asked:
+        cropped(miss, tuple(round(side * len(miss) / len(truth)) for side in box))[:] = 0
+    mendable = cv2.morphologyEx(miss, cv2.MORPH_OPEN, None) + 0.01 * miss
+    width, height = (side // 4 for side in size_of(miss))
+    sums = cv2.blur(mendable, (width, height), anchor=(0, 0))[:-height, :-width]
+    x, y = (int(place * len(truth) / len(miss)) for place in cv2.minMaxLoc(sums)[3])
+    matting.asked.append((x, y, *(side // 4 for side in matting.size)))
     return matting.asked[-1]
 
 

@@ -1,6 +1,7 @@
 """Trimap to alpha: every engine, large images, weights files and GPU faults."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pymatting
@@ -8,7 +9,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from scribblematte import InputError, devices, matte, models
+from scribblematte import InputError, cores, devices, matte, models
 from scribblematte.engines import NAMES, classical, network
 from scribblematte.networks import compact, store
 from scribblematte.networks.compact import Compact
@@ -76,8 +77,10 @@ def test_redrawing_the_outline_on_tiles_recovers_strands(monkeypatch):
 def test_no_shipped_layer_was_left_untrained(name):
     """Weight decay withers a kernel that gets no gradient."""
     shipped = store.load(store.SHIPPED / f"{name}.safetensors", torch.nn.Module)
-    kernels = {key: w.flatten(1) for key, w in shipped.state_dict().items() if w.ndim == 4}
-    assert [key for key, w in kernels.items() if w.norm(dim=1).mean() < 0.2] == []
+    for key, weight in shipped.state_dict().items():
+        if weight.ndim == 4:
+            least = 0.2 if len(weight) >= 16 else 0.02  # an output layer starts at zero
+            assert weight.flatten(1).norm(dim=1).mean() > least, key
 
 
 def test_folding_batch_norms_keeps_the_result(ball):
@@ -101,6 +104,19 @@ def test_a_batch_that_runs_out_of_memory_is_retried_smaller(monkeypatch):
     monkeypatch.setattr(Compact, "tile", cramped)
     np.testing.assert_allclose(matte(scene.image, trimap=scene.trimap), expected, atol=0.02)
     assert sizes[0] > sizes[-1] == 1
+
+
+def test_tiles_give_the_same_matte_on_any_number_of_cores(monkeypatch):
+    scene, threads = furry_ball(900, 700), torch.get_num_threads()
+    monkeypatch.setattr(network, "WHOLE_PIXELS", 60_000)
+    monkeypatch.setattr(cores, "MOST", 1)
+    alone = matte(scene.image, trimap=scene.trimap)
+    monkeypatch.setattr(cores, "MOST", 3)
+    with monkeypatch.context() as patch:
+        patch.setattr(torch, "get_num_threads", lambda: 3)
+        np.testing.assert_allclose(matte(scene.image, trimap=scene.trimap), alone, atol=0.02)
+    with ThreadPoolExecutor(1) as fresh:
+        assert fresh.submit(torch.get_num_threads).result() == torch.get_num_threads() == threads
 
 
 def test_a_failing_gpu_gives_the_cpus_matte(ball, sam, monkeypatch, caplog):

@@ -31,24 +31,36 @@ def strokes(blue_row):
     return runs_in(labels)
 
 
-UNDECIDED = np.zeros((GRID, GRID), np.float32)
+def reader_of(region):
+    return lambda labels: logits_of(region)
 
 
 def test_the_widest_mask_that_the_blue_stroke_allows_is_chosen():
     for blue_row, region in ((90, SCREEN), (60, MONITOR), (8, DESK)):
-        logits = prompting.segment(nested, strokes(blue_row), UNDECIDED)[0]
+        logits = prompting.segment(nested, lambda labels: 0 * logits_of(DESK), strokes(blue_row))[0]
         assert ((logits > prompting.GENEROSITY) == (logits_of(region) > 0)).all()
 
 
 def test_the_reader_sways_the_mask_but_a_blue_stroke_overrules_it():
-    read = logits_of(DESK)
-    assert prompting.segment(nested, strokes(8), logits_of(SCREEN))[0, 90, 128] < 1
-    assert prompting.segment(nested, strokes(8), read)[0, 90, 128] > 2
+    read = reader_of(DESK)
+    assert prompting.segment(nested, reader_of(SCREEN), strokes(8))[0, 90, 128] < 1
+    assert prompting.segment(nested, read, strokes(8))[0, 90, 128] > 2
 
     def obedient(points, previous):
         return nested(points, None) if previous is None else (logits_of(MONITOR)[None], None)
 
-    assert (prompting.segment(obedient, strokes(60), read)[0, 60, 110:146] < 0).all()
+    assert (prompting.segment(obedient, read, strokes(60))[0, 60, 110:146] < 0).all()
+
+
+def test_a_later_stroke_mends_its_own_place_and_flips_no_distant_part():
+    labels, order = np.zeros((2, GRID, GRID), np.uint8)
+    labels[128, 30], labels[128, 200], order[128, 200] = FOREGROUND, FOREGROUND, 1
+
+    def fickle(labels):
+        return logits_of(np.s_[:, 180:] if labels[128, 200] else np.s_[:, :60])
+
+    logits = prompting.read_in_turn(fickle, runs_in(labels, order))
+    assert (logits[128, [30, 120, 230]] > 0).tolist() == [True, False, True]
 
 
 def test_every_stroke_gets_a_point_however_small_it_is():
@@ -88,7 +100,7 @@ def test_the_reader_takes_the_subject_that_is_marked(sam):
 
 
 def test_support_falls_from_what_all_readings_hold_to_what_none_does():
-    support = prompting.segment(nested, strokes(60), logits_of(SCREEN))[1]
+    support = prompting.segment(nested, reader_of(SCREEN), strokes(60))[1]
     assert (np.diff(support[[5, 50, 90, 128], 128]) > 0).all()
 
 

@@ -4,12 +4,14 @@ The network sees the whole picture once, at a size that it can take in. A larger
 sharpened at full size, but only on the tiles where that first matte is soft.
 """
 
+from functools import partial
+
 import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
-from scribblematte import devices, tiles
+from scribblematte import cores, devices, tiles
 from scribblematte.engines.polish import polish
 from scribblematte.labels import SURE_FOREGROUND, UNSURE
 from scribblematte.networks.base import MattingNetwork
@@ -97,21 +99,24 @@ class NetworkEngine:
         np.copyto(alpha, 1, where=unknown & _enlarged(solid, size))
         waiting = tiles.covering(unknown & _enlarged(soft, size), side)
         count, batch = len(waiting), max(1, self._batch_pixels() // (side + 2 * halo) ** 2)
+        sharpened = partial(self._sharpened, image, trimap, first, context)
         while waiting:
-            progress("Matting", 1 - len(waiting) / (count + 1))
+            groups = [waiting[start : start + batch] for start in range(0, len(waiting), batch)]
             try:
-                results = self._sharpened(image, trimap, first, context, waiting[:batch])
+                for boxes, results in zip(
+                    groups, cores.mapped(self.device, sharpened, groups), strict=True
+                ):
+                    for box, result in zip(boxes, results, strict=True):
+                        new = result[: box[3], : box[2]]
+                        np.copyto(cropped(alpha, box), new, where=cropped(unknown, box))
+                    waiting = waiting[batch:]
+                    progress("Matting", 1 - len(waiting) / count)
             except torch.OutOfMemoryError:
                 if batch == 1:
                     raise
                 batch //= 2
-                continue
-            for box, result in zip(waiting, results, strict=False):
-                np.copyto(
-                    cropped(alpha, box), result[: box[3], : box[2]], where=cropped(unknown, box)
-                )
-            waiting = waiting[batch:]
 
+    @torch.no_grad()
     def _sharpened(
         self,
         image: np.ndarray,

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-STEPS = 12
-EPSILON = 1e-4
+STEPS = 8
+EPSILON = 5e-5
 SOFT = 0.01
 LEAST_HOLD = 0.01
 

@@ -160,6 +160,6 @@ class Compact(MattingNetwork):
 
 
 class Swift(Compact):
-    """The same outline, with a detail stage that takes about half the time."""
+    """The same outline, with a detail stage that is faster."""
 
     DETAIL = FoldedDetail

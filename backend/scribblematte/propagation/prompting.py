@@ -8,6 +8,7 @@ Strokes are visited in the order drawn, so a new one leaves the earlier answers 
 """
 
 from collections.abc import Callable
+from itertools import groupby
 
 import cv2
 import numpy as np
@@ -19,7 +20,10 @@ from scribblematte.propagation.runs import Run, agreement
 from scribblematte.propagation.sam import GRID, Point
 
 Decode = Callable[[list[Point], np.ndarray | None], tuple[np.ndarray, np.ndarray]]
+Read = Callable[[np.ndarray], np.ndarray]  # from a label map to logits
 
+MOST_TURNS = 24  # later strokes only correct the mask
+SWAY = 0.4
 MOST_POINTS = 6  # in one prompt
 MOST_CORRECTIONS = 24
 TRIES = 3  # for each stroke
@@ -41,16 +45,29 @@ def readings(decode: Decode, run: Run) -> tuple[np.ndarray, np.ndarray]:
     return masks, ratings
 
 
-def segment(decode: Decode, runs: list[Run], read: np.ndarray) -> np.ndarray:
-    """2 x GRID x GRID logits: the mask, and how far any reading holds each cell.
+def read_in_turn(read: Read, runs: list[Run]) -> np.ndarray:
+    """The stroke reader's logits. Away from itself, a new stroke only sways the earlier ones."""
+    labels = np.zeros((GRID, GRID), np.uint8)
+    opinions: list[np.ndarray] = []
+    for _, together in groupby(runs, lambda run: run.time):
+        for run in together:
+            labels[run.y, run.x] = run.label
+        if np.isin(labels, (FOREGROUND, UNKNOWN)).any():
+            new = read(labels)
+            old = opinions[-1] if opinions else new
+            opinions.append(np.where(_reach(run, old, new), new, old + SWAY * (new - old)))
+        if len(opinions) == MOST_TURNS:
+            break
+    return opinions[-1]
 
-    `read` is the stroke reader's logits.
-    """
+
+def segment(decode: Decode, read: Read, runs: list[Run]) -> np.ndarray:
+    """2 x GRID x GRID logits: the mask, and how far any reading holds each cell."""
     if (subject := first_subject(runs)) is None:
         return np.full((2, GRID, GRID), NOTHING, np.float32)
     masks, ratings = readings(decode, subject)
     merits = ranking.merits(masks, ratings, runs)
-    chances = expit(np.concatenate([masks, read[None]]).clip(-12, 12))
+    chances = expit(np.concatenate([masks, read_in_turn(read, runs)[None]]).clip(-12, 12))
     pooled = np.tensordot(np.append(softmax(merits), 1).astype(np.float32) / 2, chances, 1)
     logits, points = logit(pooled) + GENEROSITY, [subject.middle()]
     budget = MOST_CORRECTIONS
@@ -71,7 +88,7 @@ def _corrected(
     decode: Decode, logits: np.ndarray, points: list[Point], run: Run, runs: list[Run]
 ) -> np.ndarray:
     proposal = decode(points, logits)[0][0]
-    mended = _near(run, logits, proposal)
+    mended = np.where(_reach(run, logits, proposal), proposal, logits)
     if run.label != BACKGROUND and run.wrong(mended).mean() > TOLERANCE:  # another subject
         masks, ratings = decode(points[-1:], None)
         own = [each for each in runs if each is run or each.label == BACKGROUND]
@@ -80,13 +97,13 @@ def _corrected(
     return mended if agreement(mended, runs) >= agreement(logits, runs) else logits
 
 
-def _near(run: Run, old: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """`new`, except in changed regions that the stroke does not touch."""
+def _reach(run: Run, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """The regions that change as the stroke asks, and that it touches."""
     changed = (old > 0) & (new <= 0) if run.label == BACKGROUND else (old <= 0) & (new > 0)
     stroke = np.zeros_like(changed)
     stroke[run.y, run.x] = True
     reached = cv2.dilate(touching(changed, stroke).view(np.uint8), np.ones((5, 5), np.uint8))
-    return np.where(reached, new, old)
+    return reached > 0
 
 
 def touching(regions: np.ndarray, seeds: np.ndarray) -> np.ndarray:

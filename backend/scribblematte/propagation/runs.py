@@ -18,6 +18,7 @@ class Run:
     label: int
     y: np.ndarray
     x: np.ndarray
+    time: int  # the number of the earliest stroke in it
 
     def wrong(self, logits: np.ndarray) -> np.ndarray:
         values = logits[self.y, self.x]
@@ -48,8 +49,9 @@ def runs_in(labels: np.ndarray, order: np.ndarray | None = None) -> list[Run]:
         count, parts = cv2.connectedComponents((labels == label).view(np.uint8))
         y, x = parts.nonzero()
         owner = parts[y, x]
-        runs += [Run(label, y[owner == n], x[owner == n]) for n in range(1, count)]
-    return sorted(runs, key=lambda r: (0 if order is None else order[r.y, r.x].min(), -len(r.x)))
+        for cells in ((y[owner == n], x[owner == n]) for n in range(1, count)):
+            runs.append(Run(label, *cells, 0 if order is None else int(order[cells].min())))
+    return sorted(runs, key=lambda run: (run.time, -len(run.x)))
 
 
 def agreement(logits: np.ndarray, runs: list[Run]) -> float:

@@ -1,7 +1,9 @@
 """The default semantic phase: SAM's mask and features, read by the trimap head."""
 
 import weakref
+from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -24,7 +26,9 @@ MARGIN = 0.002
 STRAY = 0.25  # a detached patch is kept only if its chance of background falls under this
 MASK_REACH = 12  # grid cells: how far the edge of a user's mask may move without a stroke
 SURELY = {FOREGROUND: (1, 0, 0, 1, 0), BACKGROUND: (0, 1, 0, 0, 0)}  # as the head would say it
-REMEMBERED = 2 * prompting.MOST_CORRECTIONS + 8  # of SAM's answers
+REMEMBERED = 2 * prompting.MOST_CORRECTIONS + prompting.MOST_TURNS + 8  # of SAM's answers
+
+Answer = TypeVar("Answer")
 
 _encoder = ThreadPoolExecutor(1, "sam")
 
@@ -42,7 +46,7 @@ class Semantic:
         self._evidence: Evidence | None = None
         self.encoding = _encoder.submit(_encode, image, device)
         weakref.finalize(self, self.encoding.cancel)
-        self._answers: dict[tuple, tuple[np.ndarray, np.ndarray]] = {}
+        self._answers: dict[Hashable, Any] = {}
 
     def wait(self, progress: Progress) -> None:
         while not wait([self.encoding], 0.05).done:
@@ -53,9 +57,7 @@ class Semantic:
     ) -> Belief:
         labels = shrunk_labels(labels, SIZE)
         if mask is None:
-            encoding = self.encoding.result()
-            read = models.attempt(self.device, lambda on: models.reading(on)(encoding, labels))
-            prior = prompting.segment(self._decode, runs_in(labels, order), read)
+            prior = prompting.segment(self._decode, self._read, runs_in(labels, order))
         else:
             prior = mask_prior(mask)
         self._evidence = self._evidence or Evidence(self.image, chain)
@@ -72,10 +74,16 @@ class Semantic:
         self, points: list[Point], previous: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         key = (*points, None if previous is None else previous.tobytes())
-        encoding = self.encoding.result()
-        known = self._answers.pop(key, None)
-        self._answers[key] = known or models.attempt(
-            self.device, lambda on: models.sam(on).decode(encoding, points, previous)
+        return self._asked(key, lambda on, seen: models.sam(on).decode(seen, points, previous))
+
+    def _read(self, labels: np.ndarray) -> np.ndarray:
+        return self._asked(labels.tobytes(), lambda on, seen: models.reading(on)(seen, labels))
+
+    def _asked(self, key: Hashable, ask: Callable[[torch.device, Encoding], Answer]) -> Answer:
+        """Remembers the latest answers, so that a new stroke costs only its own."""
+        known, encoding = self._answers.pop(key, None), self.encoding.result()
+        self._answers[key] = (
+            models.attempt(self.device, lambda on: ask(on, encoding)) if known is None else known
         )
         if len(self._answers) > REMEMBERED:
             del self._answers[next(iter(self._answers))]

@@ -84,8 +84,8 @@ class Cases:
         def make() -> np.ndarray:
             alpha, owners, labels = self.drawn(take)
             full = (self.scene.parts[self.wanted(take)] / np.float32(255)).sum(0)
-            read = models.reading(self.sam().device)(self.scene.encoding(self.sam), labels)
-            prior = prompting.segment(self.decoder(), runs_in(labels), read)
+            read = partial(models.reading(self.sam().device), self.scene.encoding(self.sam))
+            prior = prompting.segment(self.decoder(), read, runs_in(labels))
             maps = alpha, self._classes(full), owners, labels, *prior
             return np.stack(maps).astype(np.float16)
 
