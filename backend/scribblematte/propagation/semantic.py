@@ -34,8 +34,14 @@ _encoder = ThreadPoolExecutor(1, "sam")
 
 
 def _encode(image: np.ndarray, device: torch.device) -> Encoding:
-    maps = models.attempt(device, lambda on: models.sam(on).encode(image))
-    return Encoding(*(features.cpu() for features in maps))  # an open image holds no GPU memory
+    def encode(on: torch.device) -> Encoding:
+        maps = models.sam(on).encode(image)
+        return Encoding(*(features.cpu() for features in maps))  # an open image holds no GPU memory
+
+    # A thread's OpenMP team lasts as long as it does. With more such threads than cores, all of
+    # them sleep between operations, and a small matte takes half as long again.
+    with ThreadPoolExecutor(1, "sam") as passing:
+        return passing.submit(models.attempt, device, encode).result()
 
 
 class Semantic:
