@@ -19,9 +19,9 @@ def seconds(call: Callable[[], Any]) -> float:
 
 
 def typical(call: Callable[[], Any], prepare: Callable[[int], Any] = lambda _: None) -> float:
-    """The median of five calls, or one call if it takes over a second. `prepare` is not timed."""
+    """The median of five calls, or of fewer once they have taken 2 s. `prepare` is not timed."""
     times: list[float] = []
-    while len(times) < 5 and not (times and times[0] > 1):
+    while len(times) < 5 and sum(times) < 2:
         prepare(len(times))
         times.append(seconds(call))
     return statistics.median(times)
