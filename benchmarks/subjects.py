@@ -10,7 +10,7 @@ from benchmarks import user
 from scribblematte import Matting, files
 from scribblematte.pixels import cropped, fitted, resized, to_dtype, to_float
 from scribblematte_plugin.work import Stroke
-from trissl.data import augment, folders, trimaps
+from trissl.data import augment, canvas, folders, trimaps
 
 BANDS = {"thin": 8, "wide": 25}  # the erosion kernel, for a short side of 512
 
@@ -71,7 +71,7 @@ def composite(entry: folders.Entry, megapixels: float, linear: bool) -> Subject:
         + 0.97 * radius * outward
         + np.cumsum(headings, 1) * radius * rng.uniform(0, 0.025, outward.shape)
     )
-    points = np.stack([paths.real, paths.imag], -1).astype(np.int32)
+    points = canvas.points(paths).astype(np.int32)
     cv2.polylines(sheet, list(points), False, 255, 1, cv2.LINE_AA)
     alpha = cv2.GaussianBlur(sheet, (3, 3), 0.6) / np.float32(255)
     photo = fitted(folders.read(entry.picture, colour=True), 600)

@@ -171,7 +171,7 @@ def test_a_run_goes_on_from_the_shipped_weights_whole_and_resumes(folder, name):
     loop.train(load(*settings, "frozen_norms=true", "stop=1"))
     loop.train(load(*settings, "frozen_norms=true"))
     expected = store.load(shipped, torch.nn.Module).state_dict()
-    torch.testing.assert_close(tensors("run"), expected, atol=1e-4, rtol=0)
+    torch.testing.assert_close(tensors("run"), expected, atol=1e-5, rtol=0)
 
 
 def test_a_swift_run_takes_the_layers_that_fit_from_compact_weights(folder):

@@ -14,7 +14,7 @@ from trissl.data.folders import Entry, read
 Crop = dict[str, np.ndarray]
 Batch = dict[str, torch.Tensor]
 
-SEE_THROUGH_WEIGHT = 2.5  # such photos are few, and hold most of the error
+KIND_WEIGHTS = {"STM": 2.5, "NS": 2.5}  # see-through photos are few, and hold most of the error
 ROUGH_MASK_ERROR = 10  # kernel size that covers how far a rough mask strays from the true edge
 
 
@@ -28,7 +28,7 @@ class Crops(Dataset):
 
     def __init__(self, config: Config, catalogue: Catalogue, rank: int = 0) -> None:
         self.config, self.data, self.catalogue, self.rank = config, config.data, catalogue, rank
-        weights = [SEE_THROUGH_WEIGHT if e.kind in ("STM", "NS") else 1 for e in catalogue.photos]
+        weights = [KIND_WEIGHTS.get(entry.kind, 1) for entry in catalogue.photos]
         self.photo_odds = np.divide(weights, sum(weights))
 
     def __getitem__(self, step: int) -> dict[str, Batch]:

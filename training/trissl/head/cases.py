@@ -1,7 +1,7 @@
 """Training cases for the trimap head: a scene, a wanted subject, strokes and a prior mask."""
 
 from collections.abc import Callable
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from zlib import crc32
 
 import cv2
@@ -24,13 +24,13 @@ from scribblematte.propagation.sam import Sam
 from trissl.config import Config
 from trissl.data.canvas import smooth_noise
 from trissl.data.catalogue import Catalogue
-from trissl.data.crops import SEE_THROUGH_WEIGHT, Batch
+from trissl.data.crops import KIND_WEIGHTS, Batch
 from trissl.head.stock import Stocked, detected, stock
 from trissl.head.strokes import Hand
 
 PAIRS = 0.2  # the share of takes in a busy scene that want two things
 IGNORED = -100
-KIND_WEIGHTS = {"STM": SEE_THROUGH_WEIGHT, "NS": SEE_THROUGH_WEIGHT}
+BUSY = ("rough", "objects")  # real scenes, whose masks have no true edge
 CROP = 12  # sixteenths of the grid
 
 
@@ -59,7 +59,7 @@ class Cases:
             [crc32(f"{self.scene.sources[0].name}{self.scene.name}".encode()), take]
         )
 
-    @cached_property
+    @property
     def _small_parts(self) -> np.ndarray:
         return self.scene.stored(
             "small parts", lambda: np.stack([resized(part, SIZE) for part in self.scene.parts])
@@ -84,8 +84,9 @@ class Cases:
         def make() -> np.ndarray:
             alpha, owners, labels = self.drawn(take)
             full = (self.scene.parts[self.wanted(take)] / np.float32(255)).sum(0)
-            read = partial(models.reading(self.sam().device), self.scene.encoding(self.sam))
-            prior = prompting.segment(self.decoder(), read, runs_in(labels))
+            sam, encoding = self.sam(), self.scene.encoding(self.sam)
+            read = partial(models.reading(sam.device), encoding)
+            prior = prompting.segment(partial(sam.decode, encoding), read, runs_in(labels))
             maps = alpha, self._classes(full), owners, labels, *prior
             return np.stack(maps).astype(np.float16)
 
@@ -96,9 +97,6 @@ class Cases:
         parts = self._small_parts[self.wanted(take)] / np.float32(255)
         alpha, owners = parts.sum(0).clip(0, 1), np.argmax([np.full(SIZE, 0.3), *parts], 0)
         return alpha, owners, self._sketch(self._rng(take), alpha, owners)
-
-    def decoder(self) -> prompting.Decode:
-        return partial(self.sam().decode, self.scene.encoding(self.sam))
 
     def _sketch(self, rng: Generator, alpha: np.ndarray, owners: np.ndarray) -> np.ndarray:
         hand = Hand(rng, alpha)
@@ -113,7 +111,7 @@ class Cases:
         classes = np.full(SIZE, UNKNOWN - 1)
         classes[resized((alpha < 0.94) * np.float32(1), SIZE) < 0.01] = FOREGROUND - 1
         classes[resized((alpha > 0.04) * np.float32(1), SIZE) < 0.01] = BACKGROUND - 1
-        if self.scene.kind in ("rough", "objects"):
+        if self.scene.kind in BUSY:
             classes[cv2.dilate((classes == UNKNOWN - 1).view(np.uint8), None) > 0] = IGNORED
         return classes
 

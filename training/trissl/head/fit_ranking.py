@@ -1,5 +1,7 @@
 """Fits the weights by which the product chooses among SAM's masks."""
 
+from functools import partial
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
@@ -7,10 +9,9 @@ from tqdm import tqdm
 
 from scribblematte.propagation import prompting, ranking
 from scribblematte.propagation.runs import runs_in
-from trissl.head.cases import Cases
+from trissl.head.cases import BUSY, Cases
 
 SHARPNESS = 20  # a mask is e times as good a choice for each 1/20 more IoU
-BUSY = ("rough", "objects")
 RIDGE = 0.003
 SMALLEST = 0.012  # share of the picture; a smaller thing is seldom cut out
 
@@ -30,7 +31,8 @@ def examples(scenes: list[Cases]) -> tuple[np.ndarray, np.ndarray]:
         alpha, _, labels = cases.drawn(take)
         runs, wanted = runs_in(labels), alpha > 0.5
         if (subject := prompting.first_subject(runs)) and wanted.mean() > SMALLEST:
-            masks, ratings = prompting.readings(cases.decoder(), subject)
+            decode = partial(cases.sam().decode, cases.scene.encoding(cases.sam))
+            masks, ratings = prompting.readings(decode, subject)
             found, inside = ranking.traits(masks, ratings, runs), masks > 0
             traits.append(np.transpose([found[name] for name in ranking.WEIGHTS]))
             overlaps.append((inside & wanted).sum((1, 2)) / (inside | wanted).sum((1, 2)))
