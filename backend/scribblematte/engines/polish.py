@@ -3,52 +3,44 @@
 The two err in different places: the network copes with wide bands and holes, and the solver is
 exact on fine strands. This minimises a'La + sum w (a - a0)^2 by conjugate gradients, where w is
 large wherever the network is sure. In one 3 x 3 window L is I - 1/9 - ZZ', with Z the whitened
-colours, so it is applied without being built, and only in the windows around soft pixels.
+colours, so it is applied without being built, and only in the windows centred on soft pixels.
 """
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-STEPS = 8
+STEPS = 10
 EPSILON = 5e-5
 SOFT = 0.01
 LEAST_HOLD = 0.01
 
 
 def polish(image: Tensor, trimap: Tensor, alpha: Tensor) -> Tensor:
-    """All are B x C x H x W. The outermost two pixels keep their values."""
-    free = (alpha > SOFT) & (alpha < 1 - SOFT) & (trimap == 0.5)
-    free = F.pad(free[..., 2:-2, 2:-2], (2, 2, 2, 2)).flatten()
-    if not free.any():
+    """All are B x C x H x W. The outermost pixels keep their values."""
+    free = ((alpha - 0.5).abs_() < 0.5 - SOFT) & (trimap == 0.5)
+    places = F.pad(free[..., 1:-1, 1:-1], (1, 1, 1, 1)).flatten().nonzero()[:, 0].int()
+    count, width = len(places), alpha.shape[3]
+    if not count:
         return alpha
-    width = alpha.shape[3]
-    offsets = torch.tensor(
-        [y * width + x for y in (-1, 0, 1) for x in (-1, 0, 1)], device=alpha.device
-    )[:, None]
-    places = free.nonzero()[:, 0]
-    centres = free.index_fill(0, (places + offsets).flatten(), True).nonzero()[:, 0]
-    windows = centres + offsets  # 9 x N pixel numbers
-    basis = _whitened(image.transpose(0, 1).reshape(3, -1)[:, windows])
+    offsets = places.new_tensor([y * width + x for y in (-1, 0, 1) for x in (-1, 0, 1)])
+    windows = places + offsets[:, None]  # 9 x N pixel numbers
+    basis = _whitened([_taken(plane, windows) for plane in image.unbind(1)])
 
-    # Each free pixel lies in nine windows, once in each of a window's places.
-    numbers = torch.zeros_like(free, dtype=torch.int32)
-    numbers[centres] = torch.arange(len(centres), dtype=torch.int32, device=alpha.device)
-    rows = torch.arange(9, dtype=torch.int32, device=alpha.device)[:, None] * len(centres)
-    shares = (numbers[places - offsets] + rows).flatten()
-    numbers.zero_()[places] = torch.arange(
-        1, len(places) + 1, dtype=torch.int32, device=alpha.device
-    )
-    members = numbers[windows].flatten()  # 0 stands for a fixed pixel
-
-    def gathered(per_window: Tensor) -> Tensor:
-        return per_window.flatten().index_select(0, shares).view(9, -1).sum(0)
+    # The free pixels are numbered from 1, and 0 stands for a fixed one. Two of them lie in each
+    # other's windows, at opposite places.
+    numbers = torch.zeros_like(free, dtype=torch.int32).flatten()
+    numbers[places] = torch.arange(1, count + 1, dtype=torch.int32, device=alpha.device)
+    members = _taken(numbers, windows)
+    shares = members + (count + 1) * places.new_tensor(range(8, -1, -1))[:, None]
+    scratch = alpha.new_zeros(9, count + 1)
+    per_window = scratch[:, 1:]
 
     def laplacian(values: Tensor) -> Tensor:
-        result = values - values.mean(0)
+        torch.sub(values, values.mean(0), out=per_window)
         for direction in basis:
-            result.addcmul_(direction, (direction * values).sum(0), value=-1)
-        return gathered(result)
+            per_window.addcmul_(direction, (direction * values).sum(0), value=-1)
+        return _taken(scratch, shares).sum(0)
 
     owners = places // alpha[0].numel()
 
@@ -56,43 +48,43 @@ def polish(image: Tensor, trimap: Tensor, alpha: Tensor) -> Tensor:
         """For each picture on its own, so that a tile's result does not depend on its batch."""
         if len(alpha) == 1:
             return first.dot(second)
-        return (
-            first.new_zeros(len(alpha))
-            .index_add_(0, owners, first * second)
-            .index_select(0, owners)
-        )
+        return _taken(first.new_zeros(len(alpha)).index_add_(0, owners, first * second), owners)
 
-    start = alpha.flatten()
-    result = start[places]
+    start = _taken(alpha, windows)
+    result = start[4]
     hold = LEAST_HOLD + (2 * result - 1).square().square().square()
-    diagonal = hold + gathered(8 / 9 - torch.stack(basis).square().sum(0))
-    residual = -laplacian(start[windows])
+    per_window.fill_(8 / 9)
+    for direction in basis:
+        per_window.addcmul_(direction, direction, value=-1)
+    diagonal = hold + _taken(scratch, shares).sum(0)
+    residual = -laplacian(start)
     heading = residual / diagonal
     energy = dot(residual, heading)
     for _ in range(STEPS):
-        pushed = (
-            laplacian(F.pad(heading, (1, 0)).index_select(0, members).view(9, -1)) + hold * heading
-        )
+        pushed = laplacian(_taken(F.pad(heading, (1, 0)), members)).addcmul_(hold, heading)
         length = energy / (dot(heading, pushed) + 1e-20)
         result, residual = result + length * heading, residual - length * pushed
         eased = residual / diagonal
         before, energy = energy, dot(residual, eased)
         heading = eased + energy / (before + 1e-20) * heading
-    return start.index_put((places,), result.clamp(0, 1)).view_as(alpha)
+    return alpha.flatten().index_put((places,), result.clamp(0, 1)).view_as(alpha)
 
 
-def _whitened(colours: Tensor) -> list[Tensor]:
-    """Three 9 x N maps Z with ZZ' = C (C'C + eI)^-1 C', for centred colours C (3 x 9 x N).
+def _taken(values: Tensor, numbers: Tensor) -> Tensor:
+    """As `take`, which is several times slower."""
+    return values.reshape(-1).index_select(0, numbers.flatten()).view_as(numbers)
+
+
+def _whitened(colours: list[Tensor]) -> list[Tensor]:
+    """Three 9 x N maps Z with ZZ' = C (C'C + eI)^-1 C', for C the three colours, once centred.
 
     This is Gram-Schmidt on C stacked over sqrt(e) I, which is stable in single precision.
     """
-    centred = colours - colours.mean(1, keepdim=True)
-    ridge = EPSILON**0.5 * torch.eye(3, device=colours.device)[..., None].expand(
-        -1, -1, colours.shape[2]
-    )
     basis: list[Tensor] = []
-    for column in torch.cat([centred, ridge], 1):
+    for channel, colour in enumerate(colours):
+        column = F.pad(colour.sub_(colour.mean(0)), (0, 0, 0, 3))
+        column[9 + channel] = EPSILON**0.5
         for earlier in basis:
-            column = column - earlier * (earlier * column).sum(0)
-        basis.append(column * column.square().sum(0).rsqrt())
+            column.addcmul_(earlier, (earlier * column).sum(0), value=-1)
+        basis.append(column.mul_(column.square().sum(0).rsqrt_()))
     return [direction[:9] for direction in basis]
