@@ -98,13 +98,13 @@ def install(sam: Path | None) -> None:
     command = program(environment, "scribblematte")
     try:
         build(environment, str(CHECKOUT))
-        has_sam = "import sys, scribblematte.sam_files as s; sys.exit(not s.installed())"
+        has_models = "import sys, scribblematte.pretrained as p; sys.exit(not p.installed())"
         if sam:
             require("Cannot copy SAM 2.1.", command, "fetch-model", "--from", sam)
-        elif not succeeds(program(environment, "python"), "-c", has_sam) and not succeeds(
+        elif not succeeds(program(environment, "python"), "-c", has_models) and not succeeds(
             command, "fetch-model"
         ):
-            print("Going on without SAM 2.1.")
+            print("Going on without that model.")
         succeeds(command, "stop", quiet=True)
         require("The new backend does not work.", command, "sample", home)
     except BaseException:
@@ -159,7 +159,7 @@ def test() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     modes = parser.add_mutually_exclusive_group()
-    modes.add_argument("--sam", type=Path, metavar="FOLDER", help="take SAM 2.1 from this folder")
+    modes.add_argument("--sam", type=Path, metavar="FOLDER", help="take the models from here")
     modes.add_argument("--uninstall", action="store_true", help="remove what this script installed")
     modes.add_argument("--test", action="store_true", help="set up .venv here, and run the tests")
     options = parser.parse_args()

@@ -16,7 +16,7 @@ import torch
 
 from benchmarks import interfaces, subjects
 from benchmarks.timing import Row, seconds, shown, typical
-from scribblematte import devices, sam_files
+from scribblematte import devices, pretrained
 from scribblematte import folders as user_folders
 from scribblematte.daemon import control
 from scribblematte_plugin.launcher import Launcher
@@ -74,7 +74,7 @@ def main(photos: Path, photo: int, sizes: tuple[float, ...], parts: tuple[str, .
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         os.environ |= {
-            "SCRIBBLEMATTE_SAM": str(sam_files.folder()),
+            "SCRIBBLEMATTE_SAM": str(pretrained.SAM.folder()),
             "SCRIBBLEMATTE_HOME": str(scratch),
         }
         stack.callback(control.stop)
@@ -108,7 +108,7 @@ def main(photos: Path, photo: int, sizes: tuple[float, ...], parts: tuple[str, .
         for kind in (Gimp, Krita) * ("editors" in parts):
             if not lacks(kind.__name__.lower()):
                 (scratch / kind.__name__).mkdir()
-                sam = sam_files.folder()
+                sam = pretrained.SAM.folder()
                 with kind(
                     scratch / kind.__name__, scratch, [sam], SCRIBBLEMATTE_SAM=str(sam)
                 ) as driver:

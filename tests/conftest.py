@@ -7,7 +7,7 @@ import time
 import pytest
 from hypothesis import HealthCheck, settings
 
-from scribblematte import InputError, folders, sam_files
+from scribblematte import InputError, folders, pretrained
 from scribblematte.daemon import control
 from scribblematte_plugin import protocol
 from scribblematte_plugin.connection import Connection
@@ -59,7 +59,8 @@ def sam_folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SCRIBBLEMATTE_SAM", str(folder))
         try:
-            sam_files.fetch()
+            pretrained.SAM.fetch()
+            pretrained.DETR.fetch()
         except InputError as error:
             unavailable(str(error))
     return folder

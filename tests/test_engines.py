@@ -131,7 +131,7 @@ def test_a_failing_gpu_gives_the_cpus_matte(ball, sam, monkeypatch, caplog):
         return on_device
 
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    for name in ("matting", "head", "reading", "sam"):
+    for name in ("matting", "head", "reading", "sam", "detector"):
         monkeypatch.setattr(models, name, failing(getattr(models, name)))
     assert (matte(ball.image, scribbles=ball.scribbled()) == expected).all()
     assert "the CPU takes over" in caplog.text

@@ -9,10 +9,12 @@ from scribblematte.networks.stroke_reader import POINTS
 from scribblematte.propagation import prompting, ranking, reading, semantic
 from scribblematte.propagation.runs import runs_in
 from scribblematte.propagation.sam import GRID
+from scribblematte.propagation.things import Things
 from tests.scenes import furry_ball
 from trissl.head.fit_ranking import chosen_overlap, fit
 
 SCREEN, MONITOR, DESK = (np.s_[edge : GRID - edge, edge : GRID - edge] for edge in (100, 80, 20))
+NO_THINGS = Things([], None)
 
 
 def logits_of(region):
@@ -37,19 +39,21 @@ def reader_of(region):
 
 def test_the_widest_mask_that_the_blue_stroke_allows_is_chosen():
     for blue_row, region in ((90, SCREEN), (60, MONITOR), (8, DESK)):
-        logits = prompting.segment(nested, lambda labels: 0 * logits_of(DESK), strokes(blue_row))[0]
+        logits = prompting.segment(
+            nested, lambda labels: 0 * logits_of(DESK), NO_THINGS, strokes(blue_row)
+        )[0]
         assert ((logits > prompting.GENEROSITY) == (logits_of(region) > 0)).all()
 
 
 def test_the_reader_sways_the_mask_but_a_blue_stroke_overrules_it():
     read = reader_of(DESK)
-    assert prompting.segment(nested, reader_of(SCREEN), strokes(8))[0, 90, 128] < 1
-    assert prompting.segment(nested, read, strokes(8))[0, 90, 128] > 2
+    assert prompting.segment(nested, reader_of(SCREEN), NO_THINGS, strokes(8))[0, 90, 128] < 1
+    assert prompting.segment(nested, read, NO_THINGS, strokes(8))[0, 90, 128] > 2
 
     def obedient(points, previous):
         return nested(points, None) if previous is None else (logits_of(MONITOR)[None], None)
 
-    assert (prompting.segment(obedient, read, strokes(60))[0, 60, 110:146] < 0).all()
+    assert (prompting.segment(obedient, read, NO_THINGS, strokes(60))[0, 60, 110:146] < 0).all()
 
 
 def test_a_later_stroke_mends_its_own_place_and_flips_no_distant_part():
@@ -100,7 +104,7 @@ def test_the_reader_takes_the_subject_that_is_marked(sam):
 
 
 def test_support_falls_from_what_all_readings_hold_to_what_none_does():
-    support = prompting.segment(nested, reader_of(SCREEN), strokes(60))[1]
+    support = prompting.segment(nested, reader_of(SCREEN), NO_THINGS, strokes(60))[1]
     assert (np.diff(support[[5, 50, 90, 128], 128]) > 0).all()
 
 

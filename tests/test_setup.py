@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 import install
-from scribblematte import InputError, folders, sam_files
+from scribblematte import InputError, folders, pretrained
 from scribblematte.daemon import control
 from scribblematte.setup import doctor, editors, plugins
 from tests.conftest import run_cli
@@ -133,7 +133,7 @@ def test_doctor_gives_the_remedy_for_each_fault(home, both_editors, sam_folder, 
     note = plugins.folder_in(editors.find()[0]) / "scribblematte_plugin/launcher.json"
     note.write_text(json.dumps(json.loads(note.read_text()) | {"version": "0.0.1"}))
     (home / ".config/kritarc").write_bytes(KRITARC)
-    (sam_files.folder() / "model.safetensors").write_text("cut short")
+    (pretrained.SAM.folder() / "model.safetensors").write_text("cut short")
     pretend(home, "gimp", "GNU Image Manipulation Program version 2.10.34")
     result = run_cli("doctor")
     assert result.returncode == 1
@@ -141,11 +141,21 @@ def test_doctor_gives_the_remedy_for_each_fault(home, both_editors, sam_folder, 
         assert fault in result.stdout
 
 
+def test_a_folder_with_only_sam_installs_and_is_no_fault(home, sam_folder):
+    for name in pretrained.FILES:
+        (home / name).symlink_to(sam_folder / name)
+    assert "To add DETR" in run_cli("fetch-model", "--from", home).stdout
+    assert not remedies()
+    assert not pretrained.installed()
+    assert run_cli("fetch-model", "--from", sam_folder).returncode == 0
+    assert pretrained.installed()
+
+
 def test_fetching_sam_offline_or_from_a_wrong_folder_says_what_to_do(home):
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(home / "hub")}
     assert "fetch-model --from FOLDER" in run_cli("fetch-model", env=offline).stderr
     with pytest.raises(InputError, match=r"has no config\.json"):
-        sam_files.fetch(home)
+        pretrained.SAM.fetch(home)
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,12 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-import skimage.data
 import torch
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -19,7 +19,8 @@ from scribblematte import InputError, devices, matte, models
 from scribblematte.engines import network as network_engine
 from scribblematte.networks import store
 from scribblematte.networks.baselines import PriorBlock
-from tests.conftest import run_cli, unavailable, until
+from scribblematte.propagation.detector import Detection
+from tests.conftest import run_cli, until
 from tests.scenes import furry_ball
 from trissl import branches, checkpoints, config, loop
 from trissl.data import generator, subjects, trimaps
@@ -199,17 +200,20 @@ def test_a_detectors_boxes_become_masks_that_do_not_overlap(ball, sam):
     model = models.sam(devices.CPU)
     x, y, width, height = cv2.boundingRect(np.uint8(ball.alpha > 0.5))
     box = np.array([x, y, x + width, y + height]) / np.tile(ball.alpha.shape[::-1], 2)
-    found = [objects.Detection(name, box) for name in ("dining table", "cat", "dog")]
+    found = [Detection(name, 0.9, box) for name in ("dining table", "cat", "dog")]
     (part,) = objects.cut_out(ball.image, found, lambda: model, model.encode(ball.image))
     assert ball.error(part / 255) < 0.1
 
 
-def test_the_detector_names_a_cat_and_a_person():
-    for photo, name in ((skimage.data.chelsea(), "cat"), (skimage.data.astronaut(), "person")):
-        try:
-            assert name in [found.name for found in objects.detect(photo)]
-        except OSError as error:
-            unavailable(str(error))
+def test_export_calibrates_a_network_and_training_on_forgets_that(folder):
+    shipped = store.SHIPPED / "matting.safetensors"
+    export = partial(run_cli, "export", program="trissl")
+    assert export(shipped, "w.safetensors", "--calibrate", "photos").returncode == 0
+    assert store.spans(folder / "w.safetensors").keys() == store.spans(shipped).keys() != set()
+    loop.train(load("network=swift", "weights=w.safetensors"))
+    assert not store.spans(folder / "run" / loop.WEIGHTS)
+    head = store.SHIPPED / "trimap-head.safetensors"
+    assert "only the swift" in export(head, "h.safetensors", "--calibrate", "photos").stderr
 
 
 def test_two_processes_train_under_torchrun(folder):

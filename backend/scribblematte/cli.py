@@ -176,11 +176,16 @@ def doctor() -> None:
 @main.command("fetch-model")
 @click.option("--from", "source", type=PATH, help="Copy it from this folder instead.")
 def fetch_model(source: Path | None) -> None:
-    """Download SAM 2.1 (150 MB). No other command uses the network."""
-    from scribblematte import sam_files
+    """Download SAM 2.1 and DETR (320 MB). No other command uses the network."""
+    from scribblematte.pretrained import DETR, SAM
 
-    sam_files.fetch(source)
-    click.echo(f"SAM 2.1 is in {sam_files.folder()}")
+    for model in (SAM, DETR):
+        folder = source and source / model.subfolder
+        if model is DETR and folder and not folder.exists():
+            click.echo(f"To add {DETR.name}, put a copy of {DETR.repository} in {folder}")
+        else:
+            model.fetch(folder)
+            click.echo(f"{model.name} is in {model.folder()}")
 
 
 @main.command("install-plugin")

@@ -10,7 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from scribblematte import devices, engines, inputs, presets, sam_files, strokes, trimap
+from scribblematte import devices, engines, inputs, presets, pretrained, strokes, trimap
 from scribblematte import scribbles as scribble_images
 from scribblematte.errors import InputError
 from scribblematte.finishing import edges
@@ -134,10 +134,10 @@ class Matting:
         """Starts SAM on the image, in the background. The first stroke does so too."""
         if self._semantic or not self.preset.semantic or self._given is not None:
             return
-        if sam_files.installed():
+        if pretrained.SAM.installed():
             self._semantic = Semantic(self.working, self.device)
         else:
-            _say_once(sam_files.MISSING)
+            _say_once(pretrained.NO_SAM)
 
     def suggest(self) -> Box | None:
         """The next box to scribble in, as (x, y, width, height), or None when none would help."""
@@ -172,7 +172,7 @@ class Matting:
         if self._memo.has("alpha", self.strokes):
             alpha = self._alpha()
         else:
-            ready = self._semantic is not None and self._semantic.encoding.done()
+            ready = self._semantic is not None and self._semantic.study.done()
             alpha = self._memo.get("preview", (self.strokes, ready), self._quick_alpha)
         return edges.apply(resized(alpha, size), finish.scaled(max(size) / max(self.size)))
 
@@ -256,7 +256,7 @@ class Matting:
             semantic.wait(self.progress)
         quick = (
             quick
-            and not (semantic and semantic.encoding.done())
+            and not (semantic and semantic.study.done())
             and not self._memo.has("belief", self.strokes)
         )
 

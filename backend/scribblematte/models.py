@@ -12,13 +12,14 @@ import torch
 from torch import nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from scribblematte import sam_files
+from scribblematte import pretrained
 from scribblematte.devices import CPU, fast_dtype
 from scribblematte.errors import InputError
 from scribblematte.networks import store
 from scribblematte.networks.base import MattingNetwork
 from scribblematte.networks.stroke_reader import StrokeReader
 from scribblematte.networks.trimap_head import TrimapHead
+from scribblematte.propagation.detector import Detector
 from scribblematte.propagation.reading import Reading
 from scribblematte.propagation.sam import Sam
 
@@ -43,23 +44,15 @@ def reading(device: torch.device) -> Reading:
         reader = store.load(store.SHIPPED / "stroke-reader.safetensors", StrokeReader)
         return Reading(sam(device), for_inference(reader, device))
 
-    return _once((Reading, sam_files.folder(), device), load)
+    return _once((Reading, pretrained.SAM.folder(), device), load)
 
 
 def sam(device: torch.device) -> Sam:
-    folder = sam_files.folder()
+    return _pretrained(pretrained.SAM, Sam, device)
 
-    def load() -> Sam:
-        try:
-            return Sam(folder, device)
-        except RuntimeError:
-            raise  # from the device
-        except Exception as error:
-            raise InputError(
-                f"SAM in {folder} is damaged: run `scribblematte fetch-model`"
-            ) from error
 
-    return _once((folder, device), load)
+def detector(device: torch.device) -> Detector:
+    return _pretrained(pretrained.DETR, Detector, device)
 
 
 def count() -> int:
@@ -103,6 +96,28 @@ def _network(path: Path, kind: type[Network], device: torch.device) -> Network:
         raise InputError(f"there is no weights file {path}")
     key = (path.resolve(), path.stat().st_mtime_ns, kind, device)
     return _once(key, lambda: for_inference(store.load(path, kind), device))
+
+
+def _pretrained(
+    model: pretrained.Model, kind: Callable[[Path, torch.device], Result], device: torch.device
+) -> Result:
+    folder = model.folder()
+
+    def load() -> Result:
+        from transformers import logging as chatter
+
+        chatter.set_verbosity_error()
+        chatter.disable_progress_bar()
+        try:
+            return kind(folder, device)
+        except RuntimeError:
+            raise  # from the device
+        except Exception as error:
+            raise InputError(
+                f"{model.name} in {folder} is damaged: run `scribblematte fetch-model`"
+            ) from error
+
+    return _once((folder, device), load)
 
 
 def _once(key: tuple, load: Callable[[], Result]) -> Result:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from scribblematte import devices, sam_files, strokes
+from scribblematte import devices, pretrained, strokes
 from scribblematte.daemon.config import Config
 from scribblematte.errors import InputError
 from scribblematte.finishing.edges import Finish
@@ -94,8 +94,8 @@ class Session:
         matting = self._renderer.matting
         matting.set_strokes(history)
         self._strokes = history
-        lacking = matting.preset.semantic and not sam_files.installed()
-        return ({"notice": sam_files.MISSING if lacking else ""},)
+        lacking = matting.preset.semantic and not pretrained.SAM.installed()
+        return ({"notice": pretrained.NO_SAM if lacking else ""},)
 
     def _open(self, request: protocol.Sync) -> Matting:
         image, mask = self._slots["image"], self._slots.get("mask") if request.use_mask else None

@@ -19,16 +19,21 @@ class Logits(NamedTuple):
     doubt: Tensor  # the expected squared error of that alpha, where a stroke could mend it
 
 
-def likeness(deep: Tensor, evidence: Tensor) -> Tensor:
-    """B x 3 x 64 x 64: each cell's best cosine with a cell under each colour of stroke."""
+def directions(deep: Tensor) -> Tensor:
+    """B x N x 256: how each cell's deep features differ from the picture's mean, at unit length."""
     cells = deep.flatten(2).transpose(1, 2).float()
-    cells = F.normalize(cells - cells.mean(1, keepdim=True), dim=2)
-    marked = F.max_pool2d(evidence[:, STROKES], 4).flatten(2) > 0
+    return F.normalize(cells - cells.mean(1, keepdim=True), dim=2)
+
+
+def likeness(cells: Tensor, evidence: Tensor) -> Tensor:
+    """B x 3 x 64 x 64: each cell's best cosine with a cell under each colour of stroke."""
+    strokes = F.avg_pool2d(evidence[:, STROKES].contiguous(), 4)
+    marked = strokes.flatten(2) > 0
     result = cells.new_zeros(marked.shape)
     for image, colour in marked.any(2).nonzero().tolist():
         under = cells[image, marked[image, colour]]
         result[image, colour] = (cells[image] @ under[:: -(-len(under) // SAMPLES)].T).amax(1)
-    return result.unflatten(2, deep.shape[-2:])
+    return result.unflatten(2, strokes.shape[-2:])
 
 
 class Attention(nn.Module):

@@ -1,10 +1,9 @@
 """From strokes to SAM's mask.
 
 SAM does badly on many points at once. So it gives several readings of the first stroke, which are
-pooled with the stroke reader's view of them all: the two err on different pictures. SAM gets
-another point only where that mask goes against a stroke. Of each new mask, only the changes that
-reach that stroke are kept.
-Strokes are visited in the order drawn, so a new one leaves the earlier answers as they were.
+pooled with the stroke reader's view of them all: the two err on different pictures. Things that
+the strokes pick are then made whole. SAM gets another point only where that mask goes against a
+stroke. Of each new mask, only the changes that reach that stroke are kept.
 """
 
 from collections.abc import Callable
@@ -18,6 +17,7 @@ from scribblematte.labels import BACKGROUND, FOREGROUND, UNKNOWN
 from scribblematte.propagation import ranking
 from scribblematte.propagation.runs import Run, agreement
 from scribblematte.propagation.sam import GRID, Point
+from scribblematte.propagation.things import Things
 
 Decode = Callable[[list[Point], np.ndarray | None], tuple[np.ndarray, np.ndarray]]
 Read = Callable[[np.ndarray], np.ndarray]  # from a label map to logits
@@ -30,6 +30,7 @@ TRIES = 3  # for each stroke
 TOLERANCE = 0.03  # the share of a stroke that may be wrong: people stray over edges
 OPEN_MIND = 1.5  # above 1, unlikely readings keep some support
 GENEROSITY = 0.4  # added to the pooled logits: where the two disagree, people mostly mean more
+THING_TRUST = 0.95
 NOTHING = -8.0  # the logit of an empty mask
 
 
@@ -61,14 +62,16 @@ def read_in_turn(read: Read, runs: list[Run]) -> np.ndarray:
     return opinions[-1]
 
 
-def segment(decode: Decode, read: Read, runs: list[Run]) -> np.ndarray:
-    """2 x GRID x GRID logits: the mask, and how far any reading holds each cell."""
+def segment(decode: Decode, read: Read, things: Things, runs: list[Run]) -> np.ndarray:
+    """3 x GRID x GRID logits: the mask, how far any reading holds a cell, and the picked things."""
     if (subject := first_subject(runs)) is None:
-        return np.full((2, GRID, GRID), NOTHING, np.float32)
+        return np.full((3, GRID, GRID), NOTHING, np.float32)
     masks, ratings = readings(decode, subject)
     merits = ranking.merits(masks, ratings, runs)
     chances = expit(np.concatenate([masks, read_in_turn(read, runs)[None]]).clip(-12, 12))
-    pooled = np.tensordot(np.append(softmax(merits), 1).astype(np.float32) / 2, chances, 1)
+    pooled = _mixed(np.append(softmax(merits), 1) / 2, chances)
+    named = np.max([np.full_like(pooled, NOTHING), *things.picked(pooled > 0.5, runs)], 0)
+    pooled += THING_TRUST * (expit(named.clip(max=12)) - pooled).clip(0)
     logits, points = logit(pooled) + GENEROSITY, [subject.middle()]
     budget = MOST_CORRECTIONS
     for run in runs * 2:  # a later correction can undo an earlier one
@@ -80,8 +83,14 @@ def segment(decode: Decode, read: Read, runs: list[Run]) -> np.ndarray:
             budget -= 1
             points = [points[0], *[*points[1:], point][1 - MOST_POINTS :]]
             logits = _corrected(decode, logits, points, run, runs)
-    support = np.tensordot(softmax(merits / OPEN_MIND), masks > 0, 1)
-    return np.stack([logits, 12 * np.sqrt(np.maximum(support, chances[-1])) - 6], dtype=np.float32)
+    support = _mixed(softmax(merits / OPEN_MIND), masks > 0)
+    widest = 12 * np.sqrt(np.maximum(support, chances[-1])) - 6
+    return np.stack([logits, widest, np.minimum(named, logits)], dtype=np.float32)
+
+
+def _mixed(weights: np.ndarray, maps: np.ndarray) -> np.ndarray:
+    """Not by BLAS, whose threads would then spin on the cores for the rest of the preview."""
+    return np.einsum("n,nyx->yx", weights.astype(np.float32), maps)
 
 
 def _corrected(

@@ -27,7 +27,7 @@ def traits(masks: np.ndarray, ratings: np.ndarray, runs: list[Run]) -> dict[str,
     logits = masks[:, ::2, ::2]
     inside = logits > 0
     cells = inside.reshape(len(masks), -1).astype(np.float32)
-    areas, shared = cells.sum(1) + 1, cells @ cells.T
+    areas, shared = cells.sum(1) + 1, np.einsum("ac,bc->ab", cells, cells)  # spares BLAS
     blue = [run for run in runs if run.label == BACKGROUND]
     others = [run for run in runs if run.label != BACKGROUND]
     outline = sum(np.diff(inside, axis=axis).sum((1, 2)) for axis in (1, 2)) + 1

@@ -74,10 +74,8 @@ def _single(masks: np.ndarray, ratings: np.ndarray) -> int:
 
 class Sam:
     def __init__(self, folder: Path, device: torch.device) -> None:
-        from transformers import AttentionInterface, Sam2Model, logging
+        from transformers import AttentionInterface, Sam2Model
 
-        logging.set_verbosity_error()
-        logging.disable_progress_bar()
         self.device, self.dtype = device, fast_dtype(device)
         AttentionInterface.register("sliced", _sliced_attention)
         attention = "sliced" if self.dtype == torch.bfloat16 else "sdpa"

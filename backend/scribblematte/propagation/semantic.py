@@ -3,18 +3,19 @@
 import weakref
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import cv2
 import numpy as np
 import torch
 
-from scribblematte import devices, models
+from scribblematte import devices, models, pretrained
 from scribblematte.labels import BACKGROUND, FOREGROUND, UNKNOWN, UNMARKED
-from scribblematte.networks.trimap_head import likeness
+from scribblematte.networks.trimap_head import directions, likeness
 from scribblematte.pixels import resized
 from scribblematte.progress import Progress
-from scribblematte.propagation import prompting
+from scribblematte.propagation import prompting, things
+from scribblematte.propagation.detector import Detection
 from scribblematte.propagation.evidence import SIZE, Evidence, mask_prior, shrunk_labels
 from scribblematte.propagation.markov import Chain
 from scribblematte.propagation.runs import runs_in
@@ -24,38 +25,50 @@ from scribblematte.trimap import Belief
 THRESHOLD = 0.85
 MARGIN = 0.002
 STRAY = 0.25  # a detached patch is kept only if its chance of background falls under this
+THING_ODDS = 5.0  # log odds against background
 MASK_REACH = 12  # grid cells: how far the edge of a user's mask may move without a stroke
 SURELY = {FOREGROUND: (1, 0, 0, 1, 0), BACKGROUND: (0, 1, 0, 0, 0)}  # as the head would say it
-REMEMBERED = 2 * prompting.MOST_CORRECTIONS + prompting.MOST_TURNS + 8  # of SAM's answers
+REMEMBERED = 2 * prompting.MOST_CORRECTIONS + prompting.MOST_TURNS + things.MOST + 8  # answers
 
 Answer = TypeVar("Answer")
 
-_encoder = ThreadPoolExecutor(1, "sam")
+_student = ThreadPoolExecutor(1, "sam")
 
 
-def _encode(image: np.ndarray, device: torch.device) -> Encoding:
-    def encode(on: torch.device) -> Encoding:
+class Study(NamedTuple):
+    """What is learnt of an image before any stroke."""
+
+    encoding: Encoding
+    directions: torch.Tensor
+    detections: list[Detection]
+
+
+def _study(image: np.ndarray, device: torch.device) -> Study:
+    def study(on: torch.device) -> Study:
+        models.reading(on), models.head(on)  # so that no stroke waits for them to load
         maps = models.sam(on).encode(image)
-        return Encoding(*(features.cpu() for features in maps))  # an open image holds no GPU memory
+        encoding = Encoding(*(part.cpu() for part in maps))  # an open image holds no GPU memory
+        detections = models.detector(on)(image) if pretrained.DETR.installed() else []
+        return Study(encoding, directions(encoding.deep), detections)
 
     # A thread's OpenMP team lasts as long as it does. With more such threads than cores, all of
     # them sleep between operations, and a small matte takes half as long again.
     with ThreadPoolExecutor(1, "sam") as passing:
-        return passing.submit(models.attempt, device, encode).result()
+        return passing.submit(models.attempt, device, study).result()
 
 
 class Semantic:
-    """Encodes the image in the background from the moment that it is made."""
+    """Studies the image in the background from the moment that it is made."""
 
     def __init__(self, image: np.ndarray, device: torch.device) -> None:
         self.image, self.device = image, device
         self._evidence: Evidence | None = None
-        self.encoding = _encoder.submit(_encode, image, device)
-        weakref.finalize(self, self.encoding.cancel)
+        self.study = _student.submit(_study, image, device)
+        weakref.finalize(self, self.study.cancel)
         self._answers: dict[Hashable, Any] = {}
 
     def wait(self, progress: Progress) -> None:
-        while not wait([self.encoding], 0.05).done:
+        while not wait([self.study], 0.05).done:
             progress("Studying the image", 0)
 
     def believe(
@@ -63,14 +76,17 @@ class Semantic:
     ) -> Belief:
         labels = shrunk_labels(labels, SIZE)
         if mask is None:
-            prior = prompting.segment(self._decode, self._read, runs_in(labels, order))
+            named = things.Things(self.study.result().detections, self._cut_out)
+            prior = prompting.segment(self._decode, self._read, named, runs_in(labels, order))
         else:
             prior = mask_prior(mask)
         self._evidence = self._evidence or Evidence(self.image, chain)
         maps = self._evidence.maps(labels, prior, from_mask=mask is not None)
         result = models.attempt(self.device, lambda on: self._run_head(maps, on))
         if mask is None:
-            result = _without_rivals(result, labels, prior[0] > 0)
+            result = _without_rivals(
+                _held_to_things(result, labels, prior[2]), labels, prior[0] > 0
+            )
         else:
             result = _held_to_mask(result, labels, resized(mask, SIZE))
         chances, alpha, doubt = (np.ascontiguousarray(result[..., k]) for k in (np.s_[:3], 3, 4))
@@ -85,9 +101,12 @@ class Semantic:
     def _read(self, labels: np.ndarray) -> np.ndarray:
         return self._asked(labels.tobytes(), lambda on, seen: models.reading(on)(seen, labels))
 
+    def _cut_out(self, corners: np.ndarray) -> np.ndarray:
+        return self._asked(corners.tobytes(), lambda on, seen: models.sam(on).in_box(seen, corners))
+
     def _asked(self, key: Hashable, ask: Callable[[torch.device, Encoding], Answer]) -> Answer:
         """Remembers the latest answers, so that a new stroke costs only its own."""
-        known, encoding = self._answers.pop(key, None), self.encoding.result()
+        known, encoding = self._answers.pop(key, None), self.study.result().encoding
         self._answers[key] = (
             models.attempt(self.device, lambda on: ask(on, encoding)) if known is None else known
         )
@@ -98,14 +117,24 @@ class Semantic:
     @torch.no_grad()
     def _run_head(self, maps: np.ndarray, device: torch.device) -> np.ndarray:
         """GRID x GRID x 5: the three chances, alpha and doubt."""
-        head = models.head(device)
-        evidence = torch.from_numpy(maps).permute(2, 0, 1)[None].to(device)
-        features = [f.to(device, devices.fast_dtype(device)) for f in self.encoding.result()]
-        alike = likeness(features[2], evidence)
+        head, study = models.head(device), self.study.result()
+        evidence = torch.from_numpy(maps)[None].permute(0, 3, 1, 2).to(device)
+        features = [f.to(device, devices.fast_dtype(device)) for f in study.encoding]
+        alike = likeness(study.directions.to(device), evidence)
         with devices.mixed_precision(device):
             logits = head(evidence, alike, *features)
         outputs = [logits.classes.softmax(1), logits.alpha.sigmoid(), logits.doubt.sigmoid()]
         return torch.cat(outputs, 1)[0].permute(1, 2, 0).cpu().numpy()
+
+
+def _held_to_things(result: np.ndarray, labels: np.ndarray, logits: np.ndarray) -> np.ndarray:
+    """The head drops a part that is unlike the strokes. In a picked thing, it must be far surer."""
+    back = result[..., BACKGROUND - 1]
+    inside = cv2.erode(np.tanh(logits.clip(0) / 2), None)
+    inside[prompting.touching((inside > 0) & (back > 0.5), labels == BACKGROUND)] = 0
+    back *= np.exp(-THING_ODDS * inside)
+    result[..., :4] /= result[..., :3].sum(2, keepdims=True)
+    return result.clip(max=1)
 
 
 def _without_rivals(result: np.ndarray, labels: np.ndarray, subject: np.ndarray) -> np.ndarray:

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from scribblematte import __version__, sam_files
+from scribblematte import __version__, pretrained
 from scribblematte.daemon import config, control
 from scribblematte.errors import InputError
 from scribblematte.setup import editors, plugins
 
 REINSTALL = "Run: python install.py"
 INSTALL_PLUGIN = "Close the editor, then run: scribblematte install-plugin"
+FETCH = "Run: scribblematte fetch-model"
 SYSTEM_PYTHON = Path("/usr/bin/python3")
 
 
@@ -50,12 +51,19 @@ def _backend() -> Iterator[Finding]:
             str(error),
             f"Mend or delete {config.FILE} in the data folder. If there is none: {REINSTALL}",
         )
-    try:
-        models.sam(devices.CPU)
-        yield Finding("SAM 2.1 loads")
-    except InputError:
-        state = "damaged" if sam_files.installed() else "not installed"
-        yield Finding(f"SAM 2.1 is {state}", "Run: scribblematte fetch-model")
+    for model, load in ((pretrained.SAM, models.sam), (pretrained.DETR, models.detector)):
+        try:
+            load(devices.CPU)
+            yield Finding(f"{model.name} loads")
+        except InputError:
+            if model.installed():
+                yield Finding(f"{model.name} is damaged", FETCH)
+            elif model is pretrained.SAM:
+                yield Finding(f"{model.name} is not installed", FETCH)
+            else:
+                yield Finding(
+                    f"{model.name}, which helps to take whole things, is optional. {FETCH}"
+                )
 
 
 def _daemon() -> Iterator[Finding]:

@@ -9,7 +9,9 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
+from scribblematte import models
 from scribblematte.pixels import to_dtype
+from scribblematte.propagation.detector import Detection
 from scribblematte.propagation.sam import GRID, Encoding, Sam
 from trissl.config import Config
 from trissl.data import subjects
@@ -47,6 +49,9 @@ class Stocked:
             "parts", lambda: np.stack([to_dtype(a, "u1") for a in self.make().parts])
         )
 
+    def detections(self, sam: Callable[[], Sam]) -> list[Detection]:
+        return models.detector(sam().device)(self.image)
+
     def encoding(self, sam: Callable[[], Sam]) -> Encoding:
         def make() -> np.ndarray:
             maps = sam().encode(self.image)
@@ -69,8 +74,8 @@ class Detected(Stocked):
     @property
     def parts(self) -> np.ndarray:
         def make() -> np.ndarray:
-            image = self.image
-            return objects.cut_out(image, objects.detect(image), self.sam, self.encoding(self.sam))
+            found = self.detections(self.sam)
+            return objects.cut_out(self.image, found, self.sam, self.encoding(self.sam))
 
         return self.stored("objects", make)
 
