@@ -15,7 +15,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 from scribblematte import pretrained
 from scribblematte.devices import CPU, fast_dtype
 from scribblematte.errors import InputError
-from scribblematte.networks import store
+from scribblematte.networks import eight_bit, store
 from scribblematte.networks.base import MattingNetwork
 from scribblematte.networks.stroke_reader import StrokeReader
 from scribblematte.networks.trimap_head import TrimapHead
@@ -95,7 +95,14 @@ def _network(path: Path, kind: type[Network], device: torch.device) -> Network:
     if not path.is_file():
         raise InputError(f"there is no weights file {path}")
     key = (path.resolve(), path.stat().st_mtime_ns, kind, device)
-    return _once(key, lambda: for_inference(store.load(path, kind), device))
+
+    def load() -> Network:
+        network = for_inference(store.load(path, kind), device)
+        if eight_bit.supported(device):
+            eight_bit.convert(network, store.spans(path))
+        return network
+
+    return _once(key, load)
 
 
 def _pretrained(

@@ -61,14 +61,21 @@ def evaluate(weights: Path, folder: Path, device: str | None) -> None:
 @main.command()
 @click.argument("run", type=EXISTING)
 @click.argument("output", type=click.Path(dir_okay=False, path_type=Path))
-def export(run: Path, output: Path) -> None:
+@click.option(
+    "--calibrate",
+    "photos",
+    type=EXISTING,
+    help="Measure the network on this labelled folder, so that a CPU can run it in 8 bits.",
+)
+def export(run: Path, output: Path, photos: Path | None) -> None:
     """Write the network of RUN (a folder or a checkpoint) to OUTPUT, for `weights=`."""
     from scribblematte.networks import store
-    from trissl import checkpoints
+    from trissl import calibration, checkpoints
 
     if output.suffix != ".safetensors":
         raise InputError(f"{output} must end in .safetensors")
-    store.save(checkpoints.network_in(run), output)
+    network = checkpoints.network_in(run)
+    store.save(network, output, calibration.spans(network, photos) if photos else None)
 
 
 @main.command()

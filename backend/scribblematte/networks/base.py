@@ -97,8 +97,42 @@ def stack_channels(*parts: Tensor) -> Tensor:
     return torch.cat(parts, 1).contiguous(memory_format=torch.channels_last)
 
 
-def conv3(inputs: int, outputs: int, stride: int = 1) -> nn.Conv2d:
-    return nn.Conv2d(inputs, outputs, 3, stride, 1)
+def doubled(x: Tensor) -> Tensor:
+    return F.interpolate(x, scale_factor=2.0)
+
+
+class Conv(nn.Conv2d):
+    """A convolution with the sum that follows it, so that `eight_bit` can do both in one step.
+
+    `last` marks one whose output goes to something other than a ReLU and more of these.
+    """
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        side: int,
+        stride: int = 1,
+        *,
+        bias: bool = True,
+        last: bool = False,
+    ) -> None:
+        super().__init__(inputs, outputs, side, stride, side // 2, bias=bias)
+        self.last = last
+
+    def forward(
+        self, x: Tensor | list[Tensor], skip: Tensor | None = None, *, norm: nn.Module | None = None
+    ) -> Tensor:
+        """A list of maps is stacked. An output of half the size of `skip` is doubled."""
+        x = super().forward(stack_channels(*x) if isinstance(x, list) else x)
+        x = norm(x) if norm else x
+        if skip is None:
+            return x
+        return (doubled(x) if x.shape[2] < skip.shape[2] else x).add_(skip)
+
+
+def conv3(inputs: int, outputs: int, stride: int = 1, last: bool = False) -> Conv:
+    return Conv(inputs, outputs, 3, stride, last=last)
 
 
 class Residual(nn.Module):
@@ -110,7 +144,7 @@ class Residual(nn.Module):
         nn.init.zeros_(self.second.weight)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.second(self.first(x).relu_()).add_(x).relu_()
+        return self.second(self.first(x).relu_(), x).relu_()
 
 
 class Merge(nn.Module):
@@ -118,9 +152,8 @@ class Merge(nn.Module):
 
     def __init__(self, deep: int, width: int) -> None:
         super().__init__()
-        self.narrow = nn.Conv2d(deep, width, 1)
+        self.narrow = Conv(deep, width, 1)
         self.mix = conv3(width, width)
 
     def forward(self, deep: Tensor, skip: Tensor) -> Tensor:
-        x = F.interpolate(self.narrow(deep), scale_factor=2.0).add_(skip)
-        return self.mix(x).relu_()
+        return self.mix(self.narrow(deep, skip)).relu_()

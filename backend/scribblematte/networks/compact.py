@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from scribblematte.networks.base import (
+    Conv,
     MattingNetwork,
     Merge,
     Prediction,
@@ -17,7 +18,6 @@ from scribblematte.networks.base import (
     halved,
     inset,
     resize_like,
-    stack_channels,
     standardise,
     tightened,
 )
@@ -53,28 +53,29 @@ class Outline(nn.Module):
         self.encoder = ResNet()
         self.read_hints = nn.Sequential(conv3(16, 32), nn.ReLU(inplace=True), conv3(32, 64))
         self.skips = nn.ModuleList(
-            nn.Conv2d(inputs, outputs, 1) for inputs, outputs in [(128, 48), (64, 64), (128, 128)]
+            Conv(inputs, outputs, 1) for inputs, outputs in [(128, 48), (64, 64), (128, 128)]
         )
         self.up16, self.up8, self.up4 = Merge(256, 128), Merge(128, 64), Merge(64, 48)
         self.block8, self.block4 = Residual(64), Residual(48)
-        self.head8, self.head4 = conv3(64, 1), conv3(48, 1)
+        self.head8, self.head4 = conv3(64, 1, last=True), conv3(48, 1, last=True)
 
     def forward(self, image: Tensor, trimap: Tensor) -> tuple[Tensor, Tensor]:
-        half = halved(image)
+        half = halved(image).contiguous()
         hints = self.read_hints(self._hints(halved(half), trimap))
-        s4, s8, s16, s32 = self.encoder(stack_channels(standardise(half)), hints)
+        s4, s8, s16, s32 = self.encoder(standardise(half), hints.clone())
         x16 = self.up16(s32, self.skips[2](s16))
         x8 = self.block8(self.up8(x16, self.skips[1](s8)))
-        x4 = self.block4(self.up4(x8, self.skips[0](torch.cat([s4, hints], 1))))
+        x4 = self.block4(self.up4(x8, self.skips[0]([s4, hints])))
         return self.head4(x4).float().sigmoid(), self.head8(x8).float().sigmoid()
 
     @staticmethod
-    def _hints(image: Tensor, trimap: Tensor) -> Tensor:
+    def _hints(image: Tensor, trimap: Tensor) -> list[Tensor]:
         sure_front, sure_back = sure_shares(trimap)
         front, back = spread_colours(image, sure_front, sure_back)
+        image, front, back = (maps.contiguous() for maps in (image, front, back))
         direction, gain = colour_line(front, back)
         offset = (image - back) * gain
-        return stack_channels(
+        return [
             3 * (sure_front - sure_back),
             3 * (1 - sure_front - sure_back),
             2 * project(offset, direction) - 1,
@@ -83,7 +84,7 @@ class Outline(nn.Module):
             ((image - front) * gain).clamp(-2, 2),
             direction,
             4 * (image - 0.5),
-        )
+        ]
 
 
 class Compact(MattingNetwork):
@@ -111,7 +112,8 @@ class Compact(MattingNetwork):
             guide = (guide + sharp * change + blunt * resize_like(halved(change), guide)).clamp(
                 0, 1
             )
-        rows, columns = (_span(trimap == 0.5, axis, self.TILE[1]) for axis in (2, 3))
+        unknown = trimap == 0.5
+        rows, columns = (_span(unknown, axis, self.TILE[1]) for axis in (2, 3))
         guide = guide[..., rows.start // 4 : rows.stop // 4, columns.start // 4 : columns.stop // 4]
         alpha, band = trimap.clone(), (..., rows, columns)
         alpha[band] = self.detail(image[band], trimap[band], guide)

@@ -9,13 +9,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from scribblematte.networks.base import (
+    Conv,
     Merge,
     Residual,
     conv3,
     halved,
     keep_known,
     resize_like,
-    stack_channels,
 )
 from scribblematte.networks.hints import (
     colour_line,
@@ -61,7 +61,7 @@ class FullDetail(Detail):
         self.enter = conv3(16, 16)
         self.down2 = nn.Sequential(conv3(16, 32, 2), nn.ReLU(True), conv3(32, 32), nn.ReLU(True))
         self.up1 = Merge(32, 16)
-        self.head = nn.Conv2d(16, 5, 1)
+        self.head = Conv(16, 5, 1, last=True)
         nn.init.zeros_(self.head.weight)
 
     def forward(self, image: Tensor, trimap: Tensor, guide: Tensor) -> Tensor:
@@ -74,7 +74,7 @@ class FullDetail(Detail):
         contrast = ((image - mean) * gain).clamp(-2, 2)
         suggested = project(offset, direction) - guide
         x1 = self.enter(
-            stack_channels(
+            [
                 2 * trimap - 1,
                 2 * guide - 1,
                 2 * suggested,
@@ -83,7 +83,7 @@ class FullDetail(Detail):
                 3 * contrast,
                 direction,
                 3 * (image - 0.5),
-            )
+            ]
         ).relu_()
         x = self.up1(self._in_context(self.down2(x1)), x1)
         shift, trust, slope = self.head(x).contiguous().float().split([1, 1, 3], 1)
@@ -97,14 +97,14 @@ class FoldedDetail(Detail):
     def __init__(self) -> None:
         super().__init__()
         self.enter = conv3(32, 32)
-        self.weigh, self.head = nn.Conv2d(32, 32, 1), nn.Conv2d(32, 11, 1)
+        self.weigh, self.head = Conv(32, 32, 1), Conv(32, 11, 1, last=True)
         nn.init.zeros_(self.head.weight)
 
     def forward(self, image: Tensor, trimap: Tensor, guide: Tensor) -> Tensor:
         if self.training:  # the guide of a large photo's tile is drawn at a smaller size
             few = len(guide) // 4
             guide = torch.cat([resize_like(halved(guide), guide)[:few], guide[few:]])
-        blocks = F.pixel_unshuffle(image.contiguous(), 2).unflatten(1, (3, 4))
+        blocks = image.unfold(2, 2, 2).unfold(3, 2, 2).permute(0, 1, 4, 5, 2, 3).flatten(2, 3)
         half = blocks.mean(2)
         small = halved(half)
         guide, front, back = self._layers(small, trimap, guide)
@@ -120,7 +120,7 @@ class FoldedDetail(Detail):
         contrast.clamp_(-2, 2)
         offset, known = (half - back).mul_(gain).clamp_(-2, 2), halved(2 * trimap - 1)
         x = self.enter(
-            stack_channels(
+            [
                 2 * suggested,
                 3 * contrast.flatten(1, 2),
                 known,
@@ -133,7 +133,7 @@ class FoldedDetail(Detail):
                 8 * along,
                 (150 * _dot(aside, aside)).clamp_(max=3),
                 (150 * _dot(aside, offset)).clamp_(-3, 3),
-            )
+            ]
         ).relu_()
         x = self.weigh(self._in_context(x)).relu_()
         shift, trust, slope = self.head(x).contiguous().float().split([4, 4, 3], 1)

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import safetensors
 import safetensors.torch
@@ -12,6 +12,7 @@ from scribblematte.atomic import replacing
 from scribblematte.errors import InputError
 from scribblematte.networks.baselines import Elgt, MatteFormer
 from scribblematte.networks.compact import Compact, Swift
+from scribblematte.networks.eight_bit import Spans
 from scribblematte.networks.stroke_reader import StrokeReader
 from scribblematte.networks.trimap_head import TrimapHead
 
@@ -33,24 +34,21 @@ def architecture(network: nn.Module) -> str:
     return next(name for name, kind in ARCHITECTURES.items() if type(network) is kind)
 
 
-def save(network: nn.Module, path: Path) -> None:
+def save(network: nn.Module, path: Path, spans: Spans | None = None) -> None:
     """Stores half precision, which halves the file and leaves the scores as they are."""
     tensors = {
         key: (value.half() if value.is_floating_point() else value).cpu().contiguous()
         for key, value in network.state_dict().items()
     }
-    header = {
-        "scribblematte": json.dumps({"format": FORMAT, "architecture": architecture(network)})
-    }
+    facts = {"format": FORMAT, "architecture": architecture(network), "spans": spans or {}}
     with replacing(path) as partial:
-        partial.write_bytes(safetensors.torch.save(tensors, header))
+        partial.write_bytes(safetensors.torch.save(tensors, {"scribblematte": json.dumps(facts)}))
 
 
 def load(path: Path, expected: type[Network]) -> Network:
     """Builds the network that the file names, in evaluation mode."""
     try:
-        with safetensors.safe_open(path, "pt") as file:
-            header = json.loads((file.metadata() or {})["scribblematte"])
+        header = _header(path)
         if header["format"] > FORMAT:
             raise InputError(f"{path} was made by a newer release: upgrade Smart Scribble Matte")
         network = ARCHITECTURES[header["architecture"]]()
@@ -62,3 +60,13 @@ def load(path: Path, expected: type[Network]) -> Network:
     if not isinstance(network, expected):
         raise InputError(f"{path} holds a {header['architecture']}, not a {expected.__name__}")
     return network.eval()
+
+
+def spans(path: Path) -> Spans:
+    """What `eight_bit` needs, if the weights were calibrated."""
+    return _header(path).get("spans", {})
+
+
+def _header(path: Path) -> dict[str, Any]:
+    with safetensors.safe_open(path, "pt") as file:
+        return json.loads((file.metadata() or {})["scribblematte"])
