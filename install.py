@@ -98,12 +98,9 @@ def install(sam: Path | None) -> None:
     command = program(environment, "scribblematte")
     try:
         build(environment, str(CHECKOUT))
-        has_models = "import sys, scribblematte.pretrained as p; sys.exit(not p.installed())"
         if sam:
             require("Cannot copy SAM 2.1.", command, "fetch-model", "--from", sam)
-        elif not succeeds(program(environment, "python"), "-c", has_models) and not succeeds(
-            command, "fetch-model"
-        ):
+        elif not succeeds(command, "fetch-model", "--missing"):
             print("Going on without that model.")
         succeeds(command, "stop", quiet=True)
         require("The new backend does not work.", command, "sample", home)

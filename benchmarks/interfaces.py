@@ -23,6 +23,8 @@ from tests.conftest import until
 from tests.editors.desktop import Desktop
 from tests.editors.drivers import Driver
 from tests.scenes import as_pixels
+from trissl.data import folders as data
+from trissl.evaluation import trimap_for
 
 PEER_PIXELS = 13e6  # past this, pymatting needs over 20 GB
 CLI = [sys.executable, "-m", "scribblematte"]
@@ -56,6 +58,31 @@ def against_peers(
             "GIMP global matting, whole process",
             f"{shown(theirs)} ({theirs / ours:.1f}x), {sad(alpha)}",
         )
+
+
+def with_own_trimaps(folder: Path) -> Iterator[Row]:
+    """Each photo once, so that the time includes preparing the network for a new size."""
+    solvers = {
+        "Network": matte,
+        "pymatting closed form": lambda image, trimap: pymatting.estimate_alpha_cf(
+            image / 255, trimap / 255
+        ),
+    }
+    times = []
+    for name, solve in solvers.items():
+        times.append([])
+        errors = []
+        for entry in data.entries(folder, data.PHOTOS):
+            image, truth = data.read(entry.picture, colour=True), data.read(entry.alpha) / 255
+            trimap = trimap_for(entry, truth)
+            start = time.perf_counter()
+            alpha = solve(image, trimap)
+            times[-1].append(time.perf_counter() - start)
+            errors.append(np.abs(alpha - truth)[trimap == 128].sum() / 1000)
+        yield name, f"{shown(float(np.mean(times[-1])))}, SAD {np.mean(errors):.2f}"
+    ratios = np.divide(times[1], times[0])
+    yield "Ratio of the means", f"{sum(times[1]) / sum(times[0]):.1f}x"
+    yield "Least and median ratio", f"{ratios.min():.1f}x, {np.median(ratios):.1f}x"
 
 
 def engines(subject: Subject) -> Iterator[Row]:

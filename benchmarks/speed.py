@@ -16,7 +16,7 @@ import torch
 
 from benchmarks import interfaces, subjects
 from benchmarks.timing import Row, seconds, shown, typical
-from scribblematte import devices, pretrained
+from scribblematte import devices, matte, pretrained
 from scribblematte import folders as user_folders
 from scribblematte.daemon import control
 from scribblematte_plugin.launcher import Launcher
@@ -61,7 +61,12 @@ def start_up(photos: Path, scratch: Path) -> Iterator[Row]:
 @click.option("--photo", default=0, help="Which of the folder's photos to enlarge.")
 @click.option("--size", "sizes", multiple=True, default=[0.5, 2, 12, 50], help="In megapixels.")
 @click.option("--only", "parts", multiple=True, type=click.Choice(PARTS), default=PARTS)
-def main(photos: Path, photo: int, sizes: tuple[float, ...], parts: tuple[str, ...]) -> None:
+@click.option(
+    "--trimaps", type=Path, help="Also time the peer on all of this set, with its trimap/."
+)
+def main(
+    photos: Path, photo: int, sizes: tuple[float, ...], parts: tuple[str, ...], trimaps: Path | None
+) -> None:
     """PHOTOS holds image/ and alpha/. Run nothing else meanwhile."""
     entry = folders.entries(photos, folders.PHOTOS)[photo]
     tables: dict[str, dict[str, dict[object, str]]] = defaultdict(lambda: defaultdict(dict))
@@ -87,6 +92,9 @@ def main(photos: Path, photo: int, sizes: tuple[float, ...], parts: tuple[str, .
                 if part == "library"
                 else getattr(interfaces, part)(small)
             )
+        if trimaps:
+            matte(small.image, small.trimap("thin"))
+            record(f"All of {trimaps.name}", "", interfaces.with_own_trimaps(trimaps))
         for size in sizes:
             real = subjects.enlarged(entry, size)
             if "peers" in parts:

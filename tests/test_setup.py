@@ -146,9 +146,11 @@ def test_a_folder_with_only_sam_installs_and_is_no_fault(home, sam_folder):
         (home / name).symlink_to(sam_folder / name)
     assert "To add DETR" in run_cli("fetch-model", "--from", home).stdout
     assert not remedies()
-    assert not pretrained.installed()
-    assert run_cli("fetch-model", "--from", sam_folder).returncode == 0
-    assert pretrained.installed()
+    assert not pretrained.DETR.installed()
+    (pretrained.SAM.folder() / "config.json").write_text("the user's own")
+    assert run_cli("fetch-model", "--missing", "--from", sam_folder).returncode == 0
+    assert pretrained.DETR.installed()
+    assert (pretrained.SAM.folder() / "config.json").read_text() == "the user's own"
 
 
 def test_fetching_sam_offline_or_from_a_wrong_folder_says_what_to_do(home):

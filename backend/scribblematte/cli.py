@@ -174,13 +174,16 @@ def doctor() -> None:
 
 
 @main.command("fetch-model")
-@click.option("--from", "source", type=PATH, help="Copy it from this folder instead.")
-def fetch_model(source: Path | None) -> None:
+@click.option("--from", "source", type=PATH, help="Copy them from this folder instead.")
+@click.option("--missing", is_flag=True, help="Leave a model that is there as it is.")
+def fetch_model(source: Path | None, missing: bool) -> None:
     """Download SAM 2.1 and DETR (320 MB). No other command uses the network."""
     from scribblematte.pretrained import DETR, SAM
 
     for model in (SAM, DETR):
         folder = source and source / model.subfolder
+        if missing and model.installed():
+            continue
         if model is DETR and folder and not folder.exists():
             click.echo(f"To add {DETR.name}, put a copy of {DETR.repository} in {folder}")
         else:

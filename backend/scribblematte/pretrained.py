@@ -54,7 +54,3 @@ class Model(NamedTuple):
 
 SAM = Model("SAM 2.1", "facebook/sam2.1-hiera-tiny", "")
 DETR = Model("DETR", "facebook/detr-resnet-50", "detr-resnet-50")
-
-
-def installed() -> bool:
-    return SAM.installed() and DETR.installed()

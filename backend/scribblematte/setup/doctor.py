@@ -61,9 +61,7 @@ def _backend() -> Iterator[Finding]:
             elif model is pretrained.SAM:
                 yield Finding(f"{model.name} is not installed", FETCH)
             else:
-                yield Finding(
-                    f"{model.name}, which helps to take whole things, is optional. {FETCH}"
-                )
+                yield Finding(f"{model.name} would help to take whole things. {FETCH} --missing")
 
 
 def _daemon() -> Iterator[Finding]:

@@ -41,7 +41,7 @@ CROP = 12  # sixteenths of the grid
 def _prompters() -> object:
     """What a stored prior depends on."""
     reader = crc32((store.SHIPPED / "stroke-reader.safetensors").read_bytes())
-    return ranking.WEIGHTS, reader, pretrained.DETR.repository
+    return ranking.WEIGHTS, reader, pretrained.DETR.installed() and pretrained.DETR.repository
 
 
 class Cases:
@@ -60,8 +60,9 @@ class Cases:
 
     @cached_property
     def _detections(self) -> list[Detection]:
-        """None in busy photos: their labels may be the detector's own, and it would never err."""
-        return [] if self.scene.kind == "objects" else self.scene.detections(self.sam)
+        """None where the labels are the detector's own, since it would seem never to err."""
+        used = pretrained.DETR.installed() and self.scene.kind != "objects"
+        return self.scene.detections(self.sam) if used else []
 
     def _rng(self, take: int) -> Generator:
         return np.random.default_rng(
@@ -193,7 +194,7 @@ def all_cases(config: Config, catalogue: Catalogue) -> tuple[list[Cases], list[C
     """For training, and for validation."""
     if not pretrained.SAM.installed():
         raise InputError("the trimap head needs SAM 2.1: run `scribblematte fetch-model`")
-    if not pretrained.DETR.installed():
+    if config.data.object_views and not pretrained.DETR.installed():
         pretrained.DETR.fetch()
     sam = partial(models.sam, devices.choose(config.device))
     training, held_out = (
