@@ -67,9 +67,6 @@ class Data(Section):
     mix: Mix = Mix()
     kinds: Kinds = Kinds()
     overlap: Share = 0.1  # of composites, which get a second subject behind the first
-    painted: Share = (
-        0.1  # the share of generated subjects that are flat and clean, as in digital art
-    )
     generated_count: PositiveInt = 3000
     scene_count: Count = 360  # staged scenes, for the trimap head
     reframe: bool = False  # gives the head a second view of each photo

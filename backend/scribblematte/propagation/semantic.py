@@ -25,7 +25,7 @@ from scribblematte.trimap import Belief
 THRESHOLD = 0.85
 MARGIN = 0.002
 STRAY = 0.25  # a detached patch is kept only if its chance of background falls under this
-THING_ODDS = 5.0  # log odds against background
+THING_ODDS = 16.0  # log odds against background
 MASK_REACH = 12  # grid cells: how far the edge of a user's mask may move without a stroke
 SURELY = {FOREGROUND: (1, 0, 0, 1, 0), BACKGROUND: (0, 1, 0, 0, 0)}  # as the head would say it
 REMEMBERED = 2 * prompting.MOST_CORRECTIONS + prompting.MOST_TURNS + things.MOST + 8  # answers

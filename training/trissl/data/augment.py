@@ -69,14 +69,6 @@ def glinting(rng: Generator, front: np.ndarray) -> np.ndarray:
     return np.minimum(front * np.exp(grain * rng.uniform(0.03, 0.22))[..., None], 1)
 
 
-def flattened(rng: Generator, front: np.ndarray) -> np.ndarray:
-    """Broad washes of colour, as in a painting or a render, and often vivid ones."""
-    cells = int(rng.integers(2, 12))
-    washes = cv2.resize(front, (cells, cells), interpolation=cv2.INTER_AREA)
-    washes += (rng.normal(0, 0.25, 3) * rng.random()).astype(np.float32)
-    return cv2.resize(washes.clip(0, 1), front.shape[1::-1])
-
-
 def behind(rng: Generator, back: np.ndarray, front: np.ndarray) -> np.ndarray:
     """The background, often out of focus, and at times close to the subject in colour."""
     if rng.random() < 0.45:

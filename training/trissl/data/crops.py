@@ -95,26 +95,12 @@ class Crops(Dataset):
             union = alpha + under_alpha * (1 - alpha)
             front = augment.composite(front, under, alpha / np.maximum(union, 1e-6), linear=False)
             alpha = union
-        if source == "generated" and self.data.painted and rng.random() < self.data.painted:
-            return self._painted(rng, front, alpha)
         if self.data.harsh_light and source == "generated" and rng.random() < 0.5:
             front = augment.glinting(rng, front)
         back = self._backdrop(rng, front)
         linear = rng.random() < (0.7 if source == "generated" else 0.3)
         image = augment.photograph(rng, augment.composite(front, back, alpha, linear))
         return {"image": image, "alpha": alpha, "front": front, "back": back}
-
-    def _painted(self, rng: Generator, front: np.ndarray, alpha: np.ndarray) -> Crop:
-        """With no camera's faults, the colours tell how they were mixed, and so the exact alpha."""
-        front = augment.flattened(rng, front)
-        back = self._backdrop(rng, front)
-        image = augment.composite(front, back, alpha, linear=rng.random() < 0.5)
-        return {
-            "image": augment.photograph(rng, image, 0),
-            "alpha": alpha,
-            "front": front,
-            "back": back,
-        }
 
     def _subject(self, rng: Generator, source: str) -> tuple[np.ndarray, np.ndarray]:
         if source == "generated":

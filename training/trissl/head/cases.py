@@ -24,14 +24,13 @@ from scribblematte.propagation.runs import runs_in
 from scribblematte.propagation.sam import Sam
 from scribblematte.propagation.things import Things
 from trissl.config import Config
-from trissl.data.canvas import log_uniform, smooth_noise
+from trissl.data.canvas import smooth_noise
 from trissl.data.catalogue import Catalogue
 from trissl.data.crops import KIND_WEIGHTS, Batch
 from trissl.head.stock import Stocked, detected, stock
 from trissl.head.strokes import Hand
 
 PAIRS = 0.2  # the share of takes in a busy scene that want two things
-UNSURE_PRIORS, SPOILED_PRIORS = 0.5, 0.3
 IGNORED = -100
 BUSY = ("rough", "objects")  # real scenes, whose masks have no true edge
 CROP = 12  # sixteenths of the grid
@@ -136,12 +135,10 @@ class Cases:
             from_mask = rng.random() < 0.12
             if from_mask:
                 labels, prior = labels * (rng.random() < 0.3), mask_prior(_roughened(rng, alpha))
-            elif rng.random() < UNSURE_PRIORS:
-                prior = np.stack([self._weakened(rng, prior[0]), prior[1]])
             hand = Hand(rng, alpha, labels)
-            if rng.random() < SPOILED_PRIORS:
+            if rng.random() < 0.35:
                 prior = np.stack([self._spoiled(rng, prior[0]), prior[1]])
-                hand.correct(prior[0] > 0) if from_mask or rng.random() < 0.85 else None
+                hand.correct(prior[0] > 0) if from_mask or rng.random() < 0.75 else None
             for _ in range(rng.choice(4, p=[0.65, 0.15, 0.1, 0.1])):
                 hand.correct(prior[0] > 0)
             labels, prior = hand.labels, prior[[0, 0]] if from_mask else prior
@@ -156,38 +153,23 @@ class Cases:
         }
 
     def _spoiled(self, rng: Generator, logits: np.ndarray) -> np.ndarray:
-        """Drops or adds a region, or fills the holes."""
+        """Drops or adds a region that follows the picture's edges, or fills the holes."""
         if rng.random() < 0.2:
             return cv2.morphologyEx(
                 logits, cv2.MORPH_CLOSE, np.ones((int(rng.integers(7, 30)),) * 2)
             )
-        region = self._region(rng, logits)
+        if len(self.scene.parts) > 1 and rng.random() < 0.6:
+            region = resized(self.scene.parts[rng.integers(len(self.scene.parts))], SIZE) > 128
+        else:
+            chain = self.evidence().chain
+            marks = np.zeros(chain.superpixels.count, int)
+            marks[rng.integers(len(marks), size=14)] = BACKGROUND
+            edge = np.flatnonzero(cv2.dilate(logits, None, iterations=4) > 0)
+            marks[self.evidence().cells.flat[rng.choice(edge) if len(edge) else 0]] = FOREGROUND
+            region = chain.absorb(marks)[self.evidence().cells, 0] > 0.4
         sign = -1 if (logits[region] > 0).sum() > region.sum() / 2 else 1
         share = cv2.GaussianBlur(region * np.float32(1), (5, 5), 0)
         return logits + share * (sign * rng.uniform(2, 9) - logits)
-
-    def _weakened(self, rng: Generator, logits: np.ndarray) -> np.ndarray:
-        """Less sure of the mask, or of a part, and no less right.
-
-        The stroke reader has seen these scenes, and is seldom unsure of them as it is of new ones.
-        Without this, the head learns that a part of middling odds is a spoiled one, and drops it.
-        """
-        region = self._region(rng, logits)
-        region = (region, ~region, np.ones_like(region))[rng.integers(3)]
-        share = cv2.GaussianBlur(region * np.float32(1), (9, 9), 0)
-        ceiling = log_uniform(rng, 0.7, 5) * (1 + 0.25 * smooth_noise(rng, 24, SIZE))
-        return logits - share * (logits - ceiling.clip(0.2)).clip(0)
-
-    def _region(self, rng: Generator, logits: np.ndarray) -> np.ndarray:
-        """One of the scene's parts, or a region by the mask that follows the picture's edges."""
-        if len(self.scene.parts) > 1 and rng.random() < 0.6:
-            return self._small_parts[rng.integers(len(self.scene.parts))] > 128
-        chain = self.evidence().chain
-        marks = np.zeros(chain.superpixels.count, int)
-        marks[rng.integers(len(marks), size=14)] = BACKGROUND
-        edge = np.flatnonzero(cv2.dilate(logits, None, iterations=4) > 0)
-        marks[self.evidence().cells.flat[rng.choice(edge) if len(edge) else 0]] = FOREGROUND
-        return chain.absorb(marks)[self.evidence().cells, 0] > 0.4
 
 
 def all_cases(config: Config, catalogue: Catalogue) -> tuple[list[Cases], list[Cases]]:
