@@ -130,7 +130,7 @@ class Semantic:
 def _held_to_things(result: np.ndarray, labels: np.ndarray, logits: np.ndarray) -> np.ndarray:
     """The head drops a part that is unlike the strokes. In a picked thing, it must be far surer."""
     back = result[..., BACKGROUND - 1]
-    inside = cv2.erode(np.tanh(logits.clip(0) / 2), None)
+    inside = np.tanh(logits.clip(0) / 2)
     inside[prompting.touching((inside > 0) & (back > 0.5), labels == BACKGROUND)] = 0
     back *= np.exp(-THING_ODDS * inside)
     result[..., :4] /= result[..., :3].sum(2, keepdims=True)
