@@ -6,7 +6,7 @@ import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, redirect_stdout
 from functools import partial
 from pathlib import Path
 
@@ -77,6 +77,7 @@ def main(
             print(title, size, name, figure, sep=" / ", file=sys.stderr)
 
     with ExitStack() as stack:
+        stack.enter_context(redirect_stdout(sys.stderr))  # pymatting prints its warnings
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         os.environ |= {
             "SCRIBBLEMATTE_SAM": str(pretrained.SAM.folder()),
