@@ -8,7 +8,7 @@ import skimage.data
 
 from scribblematte import InputError, devices, matte, models, pretrained
 from scribblematte.labels import BACKGROUND, FOREGROUND
-from scribblematte.propagation import prompting, things
+from scribblematte.propagation import prompting, semantic, things
 from scribblematte.propagation.detector import Detection
 from scribblematte.propagation.runs import runs_in
 from scribblematte.propagation.sam import GRID
@@ -67,6 +67,14 @@ def test_sam_cuts_out_only_a_few_boxes_and_only_under_a_stroke():
     found = among(DOG, *[SOFA] * 30, cut_out=lambda box: asked.append(tuple(box)) or filled(box))
     picked(found, RED)
     assert asked == [SOFA] * things.MOST
+
+
+def test_the_head_cannot_drop_part_of_a_picked_thing_unless_a_blue_stroke_is_on_it():
+    result = np.tile(np.float32([1e-3, 0.999, 0, 1e-3, 0]), (GRID, GRID, 1))
+    labels = np.zeros((GRID, GRID), np.uint8)
+    labels[40, 50] = BACKGROUND
+    held = semantic._held_to_things(result, labels, np.maximum(filled(SOFA), filled(DOG)))
+    assert held[[150, 20, 230], 50, 0].round(2).tolist() == [1, 0, 0]
 
 
 def test_the_detector_names_a_cat_and_a_person(sam):

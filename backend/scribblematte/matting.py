@@ -135,7 +135,7 @@ class Matting:
         if self._semantic or not self.preset.semantic or self._given is not None:
             return
         if pretrained.SAM.installed():
-            self._semantic = Semantic(self.working, self.device)
+            self._semantic = Semantic(self.working, self._mask, self.device)
         else:
             _say_once(pretrained.NO_SAM)
 
@@ -264,7 +264,7 @@ class Matting:
             labels = self._working_labels()
             if semantic and not quick:
                 order = strokes.order_drawn(self.strokes, self.size, GRID)
-                return semantic.believe(self._chain, labels, order, self._mask)
+                return semantic.believe(self._chain, labels, order)
             if self._mask is not None:
                 return paper.correct_mask(self._chain, labels, self._mask)
             return paper.believe(self._chain, labels, self.preset, None if quick else self.progress)

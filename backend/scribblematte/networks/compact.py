@@ -62,7 +62,7 @@ class Outline(nn.Module):
     def forward(self, image: Tensor, trimap: Tensor) -> tuple[Tensor, Tensor]:
         half = halved(image).contiguous()
         hints = self.read_hints(self._hints(halved(half), trimap))
-        s4, s8, s16, s32 = self.encoder(standardise(half), hints.clone())
+        s4, s8, s16, s32 = self.encoder(standardise(half), hints.clone())  # it may write on them
         x16 = self.up16(s32, self.skips[2](s16))
         x8 = self.block8(self.up8(x16, self.skips[1](s8)))
         x4 = self.block4(self.up4(x8, self.skips[0]([s4, hints])))

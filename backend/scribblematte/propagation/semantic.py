@@ -43,12 +43,12 @@ class Study(NamedTuple):
     detections: list[Detection]
 
 
-def _study(image: np.ndarray, device: torch.device) -> Study:
+def _study(image: np.ndarray, device: torch.device, detect: bool) -> Study:
     def study(on: torch.device) -> Study:
         models.reading(on), models.head(on)  # so that no stroke waits for them to load
         maps = models.sam(on).encode(image)
         encoding = Encoding(*(part.cpu() for part in maps))  # an open image holds no GPU memory
-        detections = models.detector(on)(image) if pretrained.DETR.installed() else []
+        detections = models.detector(on)(image) if detect else []
         return Study(encoding, directions(encoding.deep), detections)
 
     # A thread's OpenMP team lasts as long as it does. With more such threads than cores, all of
@@ -60,10 +60,11 @@ def _study(image: np.ndarray, device: torch.device) -> Study:
 class Semantic:
     """Studies the image in the background from the moment that it is made."""
 
-    def __init__(self, image: np.ndarray, device: torch.device) -> None:
-        self.image, self.device = image, device
+    def __init__(self, image: np.ndarray, mask: np.ndarray | None, device: torch.device) -> None:
+        self.image, self.mask, self.device = image, mask, device
         self._evidence: Evidence | None = None
-        self.study = _student.submit(_study, image, device)
+        detect = mask is None and pretrained.DETR.installed()
+        self.study = _student.submit(_study, image, device, detect)
         weakref.finalize(self, self.study.cancel)
         self._answers: dict[Hashable, Any] = {}
 
@@ -71,10 +72,8 @@ class Semantic:
         while not wait([self.study], 0.05).done:
             progress("Studying the image", 0)
 
-    def believe(
-        self, chain: Chain, labels: np.ndarray, order: np.ndarray, mask: np.ndarray | None
-    ) -> Belief:
-        labels = shrunk_labels(labels, SIZE)
+    def believe(self, chain: Chain, labels: np.ndarray, order: np.ndarray) -> Belief:
+        labels, mask = shrunk_labels(labels, SIZE), self.mask
         if mask is None:
             named = things.Things(self.study.result().detections, self._cut_out)
             prior = prompting.segment(self._decode, self._read, named, runs_in(labels, order))
@@ -84,9 +83,8 @@ class Semantic:
         maps = self._evidence.maps(labels, prior, from_mask=mask is not None)
         result = models.attempt(self.device, lambda on: self._run_head(maps, on))
         if mask is None:
-            result = _without_rivals(
-                _held_to_things(result, labels, prior[2]), labels, prior[0] > 0
-            )
+            result = _held_to_things(result, labels, prior[2])
+            result = _without_rivals(result, labels, prior[0] > 0)
         else:
             result = _held_to_mask(result, labels, resized(mask, SIZE))
         chances, alpha, doubt = (np.ascontiguousarray(result[..., k]) for k in (np.s_[:3], 3, 4))

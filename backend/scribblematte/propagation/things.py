@@ -62,7 +62,6 @@ def _best(
     for number, (chance, mask) in enumerate(things):
         if (held := (free & ~run.wrong(mask)).mean()) > HOLD:
             inside = mask > 0
-            merits[number] = held * chance + (inside & subject).sum() / (
-                (inside | subject).sum() + 1
-            )
+            overlap = (inside & subject).sum() / ((inside | subject).sum() + 1)
+            merits[number] = held * chance + overlap
     return things[max(merits, key=merits.__getitem__)][1] if merits else None
