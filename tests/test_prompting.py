@@ -6,7 +6,7 @@ import torch
 from scribblematte import devices, models
 from scribblematte.labels import BACKGROUND, FOREGROUND
 from scribblematte.networks.stroke_reader import POINTS
-from scribblematte.propagation import prompting, ranking, reading, semantic
+from scribblematte.propagation import holding, prompting, ranking, reading
 from scribblematte.propagation.runs import runs_in
 from scribblematte.propagation.sam import GRID
 from scribblematte.propagation.things import Things
@@ -125,9 +125,9 @@ def test_fitting_finds_the_trait_that_marks_the_best_mask():
 
 
 def test_a_detached_patch_is_dropped_unless_it_is_likely_or_marked():
-    result = np.tile(np.float32(semantic.SURELY[BACKGROUND]), (GRID, GRID, 1))
+    result = np.tile(np.float32(holding.SURELY[BACKGROUND]), (GRID, GRID, 1))
     labels = np.zeros((GRID, GRID), np.uint8)
     result[10:20, 10:20, 1], result[10:20, 50:60, 1], result[10:20, 90:99, 1] = 0.6, 0.1, 0.6
     labels[15, 95] = FOREGROUND
-    kept = semantic._without_rivals(result, labels, logits_of(SCREEN) > 0)[15, [15, 55, 95], 1] < 1
+    kept = holding.without_rivals(result, labels, logits_of(SCREEN) > 0)[15, [15, 55, 95], 1] < 1
     assert kept.tolist() == [False, True, True]

@@ -8,7 +8,7 @@ import skimage.data
 
 from scribblematte import InputError, devices, matte, models, pretrained
 from scribblematte.labels import BACKGROUND, FOREGROUND
-from scribblematte.propagation import prompting, semantic, things
+from scribblematte.propagation import holding, prompting, things
 from scribblematte.propagation.detector import Detection
 from scribblematte.propagation.runs import runs_in
 from scribblematte.propagation.sam import GRID
@@ -73,7 +73,7 @@ def test_the_head_cannot_drop_part_of_a_picked_thing_unless_a_blue_stroke_is_on_
     result = np.tile(np.float32([1e-3, 0.999, 0, 1e-3, 0]), (GRID, GRID, 1))
     labels = np.zeros((GRID, GRID), np.uint8)
     labels[40, 50] = BACKGROUND
-    held = semantic._held_to_things(result, labels, np.maximum(filled(SOFA), filled(DOG)))
+    held = holding.to_things(result, labels, np.maximum(filled(SOFA), filled(DOG)))
     assert held[[150, 20, 230], 50, 0].round(2).tolist() == [1, 0, 0]
 
 

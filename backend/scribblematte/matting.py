@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -31,7 +31,7 @@ from scribblematte.pixels import (
 )
 from scribblematte.presets import Preset
 from scribblematte.progress import Progress, silent
-from scribblematte.propagation import paper, superpixels
+from scribblematte.propagation import close_up, paper, superpixels
 from scribblematte.propagation.evidence import shrunk_labels
 from scribblematte.propagation.markov import Chain
 from scribblematte.propagation.sam import GRID
@@ -135,7 +135,7 @@ class Matting:
         if self._semantic or not self.preset.semantic or self._given is not None:
             return
         if pretrained.SAM.installed():
-            self._semantic = Semantic(self.working, self._mask, self.device)
+            self._semantic = Semantic(self.working, self.device, detect=self._mask is None)
         else:
             _say_once(pretrained.NO_SAM)
 
@@ -178,16 +178,7 @@ class Matting:
 
     def trimap(self, side: int | None = None) -> np.ndarray:
         """H x W uint8: 0, 128 and 255. With `side`, a quick one of a preview's size."""
-        if not self.has_subject():
-            raise InputError(
-                "nothing is marked as the subject: draw a foreground (red) stroke on it"
-            )
-        size = fit(self.size, side) if side else self.size
-        if self._given is not None:
-            outline = trimap.shrunk(self._given, size)
-        else:
-            outline = trimap.outline(self._belief(quick=bool(side)), self._working_labels())
-        return trimap.stamped(outline, self._labels(size))
+        return self._outlined(side)[0]
 
     def alpha(self, finish: Finish = PLAIN) -> np.ndarray:
         """H x W float32 in 0..1, without the image's own alpha. The same strokes give the same."""
@@ -264,26 +255,39 @@ class Matting:
             labels = self._working_labels()
             if semantic and not quick:
                 order = strokes.order_drawn(self.strokes, self.size, GRID)
-                return semantic.believe(self._chain, labels, order)
+                return semantic.believe(self._chain, labels, order, self._mask)
             if self._mask is not None:
                 return paper.correct_mask(self._chain, labels, self._mask)
             return paper.believe(self._chain, labels, self.preset, None if quick else self.progress)
 
         return self._memo.get("quick belief" if quick else "belief", self.strokes, believe)
 
-    def _prior(self, quick: bool = False) -> np.ndarray | None:
-        return None if self._given is not None else self._belief(quick).alpha
+    def _outlined(self, side: int | None = None) -> tuple[np.ndarray, np.ndarray | None]:
+        """The trimap, and a coarse alpha to guide the engine, if there is one."""
+        if not self.has_subject():
+            raise InputError(
+                "nothing is marked as the subject: draw a foreground (red) stroke on it"
+            )
+        size = fit(self.size, side) if side else self.size
+        labels = self._labels(size)
+        if self._given is not None:
+            return trimap.stamped(trimap.shrunk(self._given, size), labels), None
+        belief, marks = self._belief(quick=bool(side)), self._working_labels()
+        if self._semantic and not side and (box := close_up.frame(belief, marks, size)):
+            look = partial(close_up.CloseUp, self._colours, box, self.device)
+            return self._memo.get("close-up", box, look).redrawn(belief, labels, self.progress)
+        return trimap.stamped(trimap.outline(belief, marks), labels), belief.alpha
 
     def _quick_alpha(self) -> np.ndarray:
-        small = self.trimap(PREVIEW_SIDE)
+        small, prior = self._outlined(PREVIEW_SIDE)
         engine = engines.named("network", None, self.device)
-        return engine(resized(self.working, size_of(small)), small, self._prior(quick=True))
+        return engine(resized(self.working, size_of(small)), small, prior)
 
     def _alpha(self) -> np.ndarray:
         def solve() -> np.ndarray:
             if self._given is not None and not self.strokes and self._scribbles is None:
                 return self._engine(self._colours, self._given, None, self.progress)
-            return self._engine(self._colours, self.trimap(), self._prior(), self.progress)
+            return self._engine(self._colours, *self._outlined(), self.progress)
 
         return self._memo.get("alpha", self.strokes, solve)
 

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 
 from scribblematte import devices, models, pretrained
-from scribblematte.labels import BACKGROUND, FOREGROUND, UNKNOWN, UNMARKED
+from scribblematte.labels import BACKGROUND
 from scribblematte.networks.trimap_head import directions, likeness
 from scribblematte.pixels import resized
 from scribblematte.progress import Progress
-from scribblematte.propagation import prompting, things
+from scribblematte.propagation import holding, prompting, things
 from scribblematte.propagation.detector import Detection
 from scribblematte.propagation.evidence import SIZE, Evidence, mask_prior, shrunk_labels
 from scribblematte.propagation.markov import Chain
@@ -22,12 +22,8 @@ from scribblematte.propagation.runs import runs_in
 from scribblematte.propagation.sam import Encoding, Point
 from scribblematte.trimap import Belief
 
-THRESHOLD = 0.85
 MARGIN = 0.002
-STRAY = 0.25  # a detached patch is kept only if its chance of background falls under this
-THING_ODDS = 16.0  # log odds against background
 MASK_REACH = 12  # grid cells: how far the edge of a user's mask may move without a stroke
-SURELY = {FOREGROUND: (1, 0, 0, 1, 0), BACKGROUND: (0, 1, 0, 0, 0)}  # as the head would say it
 REMEMBERED = 2 * prompting.MOST_CORRECTIONS + prompting.MOST_TURNS + things.MOST + 8  # answers
 
 Answer = TypeVar("Answer")
@@ -60,10 +56,10 @@ def _study(image: np.ndarray, device: torch.device, detect: bool) -> Study:
 class Semantic:
     """Studies the image in the background from the moment that it is made."""
 
-    def __init__(self, image: np.ndarray, mask: np.ndarray | None, device: torch.device) -> None:
-        self.image, self.mask, self.device = image, mask, device
+    def __init__(self, image: np.ndarray, device: torch.device, detect: bool) -> None:
+        self.image, self.device = image, device
         self._evidence: Evidence | None = None
-        detect = mask is None and pretrained.DETR.installed()
+        detect = detect and pretrained.DETR.installed()
         self.study = _student.submit(_study, image, device, detect)
         weakref.finalize(self, self.study.cancel)
         self._answers: dict[Hashable, Any] = {}
@@ -72,23 +68,35 @@ class Semantic:
         while not wait([self.study], 0.05).done:
             progress("Studying the image", 0)
 
-    def believe(self, chain: Chain, labels: np.ndarray, order: np.ndarray) -> Belief:
-        labels, mask = shrunk_labels(labels, SIZE), self.mask
+    def believe(
+        self, chain: Chain, labels: np.ndarray, order: np.ndarray, mask: np.ndarray | None
+    ) -> Belief:
+        labels = shrunk_labels(labels, SIZE)
         if mask is None:
             named = things.Things(self.study.result().detections, self._cut_out)
             prior = prompting.segment(self._decode, self._read, named, runs_in(labels, order))
+            result = holding.to_things(self._judged(chain, labels, prior), labels, prior[2])
+            result = holding.without_rivals(result, labels, prior[0] > 0)
         else:
             prior = mask_prior(mask)
+            result = self._judged(chain, labels, prior, from_mask=True)
+            result = holding.to_mask(result, labels, resized(mask, SIZE), MASK_REACH)
+        return _belief(result, _worth(result, prior, labels))
+
+    def redraw(
+        self, chain: Chain, labels: np.ndarray, traced: np.ndarray, alpha: np.ndarray, reach: int
+    ) -> Belief:
+        """Redraws the edge of a known `alpha`, for which the `traced` strokes stand."""
+        labels = shrunk_labels(labels, SIZE)
+        prior = np.stack([self._read(np.where(labels, labels, traced))] * 2)
+        return _belief(holding.to_mask(self._judged(chain, labels, prior), labels, alpha, reach))
+
+    def _judged(
+        self, chain: Chain, labels: np.ndarray, prior: np.ndarray, from_mask: bool = False
+    ) -> np.ndarray:
         self._evidence = self._evidence or Evidence(self.image, chain)
-        maps = self._evidence.maps(labels, prior, from_mask=mask is not None)
-        result = models.attempt(self.device, lambda on: self._run_head(maps, on))
-        if mask is None:
-            result = _held_to_things(result, labels, prior[2])
-            result = _without_rivals(result, labels, prior[0] > 0)
-        else:
-            result = _held_to_mask(result, labels, resized(mask, SIZE))
-        chances, alpha, doubt = (np.ascontiguousarray(result[..., k]) for k in (np.s_[:3], 3, 4))
-        return Belief(chances, THRESHOLD, MARGIN, alpha, _worth(doubt, alpha, prior, labels))
+        maps = self._evidence.maps(labels, prior, from_mask)
+        return models.attempt(self.device, lambda on: self._run_head(maps, on))
 
     def _decode(
         self, points: list[Point], previous: np.ndarray | None
@@ -125,51 +133,17 @@ class Semantic:
         return torch.cat(outputs, 1)[0].permute(1, 2, 0).cpu().numpy()
 
 
-def _held_to_things(result: np.ndarray, labels: np.ndarray, logits: np.ndarray) -> np.ndarray:
-    """The head drops a part that is unlike the strokes. In a picked thing, it must be far surer."""
-    back = result[..., BACKGROUND - 1]
-    inside = np.tanh(logits.clip(0) / 2)
-    inside[prompting.touching((inside > 0) & (back > 0.5), labels == BACKGROUND)] = 0
-    back *= np.exp(-THING_ODDS * inside)
-    result[..., :4] /= result[..., :3].sum(2, keepdims=True)
-    return result.clip(max=1)
+def _belief(result: np.ndarray, doubt: np.ndarray | None = None) -> Belief:
+    return Belief(result[..., :3].copy(), holding.THRESHOLD, MARGIN, result[..., 3].copy(), doubt)
 
 
-def _without_rivals(result: np.ndarray, labels: np.ndarray, subject: np.ndarray) -> np.ndarray:
-    """Drops a separate thing that is unlikely throughout, or that has only blue strokes in it."""
-    unsure = result[..., BACKGROUND - 1] <= THRESHOLD
-    rivals = unsure & ~prompting.touching(unsure, subject | np.isin(labels, (FOREGROUND, UNKNOWN)))
-    likely = result[..., BACKGROUND - 1] < STRAY
-    result[rivals & ~prompting.touching(rivals, likely)] = SURELY[BACKGROUND]
-    for outline in cv2.findContours(
-        rivals.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
-    )[0]:
-        inside = cv2.fillConvexPoly(np.zeros_like(labels), cv2.convexHull(outline), 1) > 0
-        if BACKGROUND in labels[inside]:
-            result[inside & rivals] = SURELY[BACKGROUND]
-    return result
-
-
-def _held_to_mask(result: np.ndarray, labels: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """Far from its edge, a user's mask changes only where a stroke reaches the change."""
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * MASK_REACH + 1,) * 2)
-    inside, outside = cv2.erode(mask, disc) > 0.98, cv2.dilate(mask, disc) < 0.02
-    for region, label in ((inside, FOREGROUND), (outside, BACKGROUND)):
-        contrary = (labels != UNMARKED) & (labels != label)
-        changed = region & (result[..., label - 1] <= THRESHOLD)
-        held = changed & ~prompting.touching(changed, contrary)
-        result[held] = SURELY[label]
-    return result
-
-
-def _worth(
-    doubt: np.ndarray, alpha: np.ndarray, prior: np.ndarray, labels: np.ndarray
-) -> np.ndarray:
+def _worth(result: np.ndarray, prior: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The error that a stroke could mend: doubt in regions wide enough for a brush.
 
     To it are added the parts beside the subject that SAM would join to it, and that no stroke
     has ruled out. The head can be sure of those, and wrong.
     """
+    alpha, doubt = cv2.split(result)[3:]
     brush = np.ones((5, 5), np.uint8)
     joined = ((prior[1] > 0) & (alpha < 0.5)).view(np.uint8)
     adjoining = cv2.morphologyEx(joined, cv2.MORPH_OPEN, brush) > 0
