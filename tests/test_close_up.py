@@ -1,15 +1,19 @@
 """The second look at a small subject in a large photo."""
 
+from dataclasses import replace
+from functools import partial
+
 import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scribblematte import Cancelled, Matting, matte
+from scribblematte import Cancelled, Matting
 from scribblematte.labels import BACKGROUND, FOREGROUND, UNKNOWN
 from scribblematte.pixels import cropped, grown
-from scribblematte.propagation import close_up
+from scribblematte.presets import PRESETS
+from scribblematte.propagation import close_up, holding
 from scribblematte.propagation.sam import GRID, Sam
 from scribblematte.trimap import Belief
 from tests.scenes import furry_ball
@@ -24,8 +28,8 @@ def belief_in(box):
     return Belief(np.dstack([alpha, 1 - alpha, 0 * alpha]), 0.85, 0, alpha)
 
 
-def stroked():
-    result = Matting(SPECK.image)
+def stroked(**options):
+    result = Matting(SPECK.image, **options)
     result.add_stroke("foreground", [(2350, 560), (2450, 640)])
     return result
 
@@ -59,15 +63,22 @@ def test_a_narrow_limb_is_traced_and_a_plain_edge_is_not_green():
     assert set(alpha[lines == BACKGROUND]) == {0}
 
 
+def test_a_haze_may_clear_but_not_thicken():
+    first = np.tile(np.float32([0, 0.7, 0.3, 0.2]), (GRID, GRID, 1))
+    second = np.tile(np.float32(holding.SURELY[BACKGROUND]), (GRID, GRID, 1))
+    second[:100] = holding.SURELY[FOREGROUND]
+    held = holding.to_first_look(second, UNMARKED, first, 2)
+    assert held[[50, 200], 50, 3] == pytest.approx([0.2, 0])
+
+
 @pytest.mark.parametrize(
     "cut",
-    [lambda: stroked().alpha(), lambda: matte(SPECK.image, mask=SPECK.alpha > 0.5)],
+    [stroked, partial(Matting, SPECK.image, SPECK.alpha > 0.5)],
     ids=["strokes", "mask"],
 )
-def test_a_small_subject_gets_a_better_edge(sam, monkeypatch, cut):
-    closer = SPECK.error(cut())
-    monkeypatch.setattr(close_up, "MOST_AREA", 0)
-    assert closer < 0.9 * SPECK.error(cut())
+def test_a_small_subject_gets_a_better_edge(sam, cut):
+    afar = cut(preset=replace(PRESETS["default"], close_up=False))
+    assert SPECK.error(cut().alpha()) < 0.9 * SPECK.error(afar.alpha())
 
 
 def test_previews_never_encode_and_corrections_reuse_the_close_up(sam, monkeypatch):

@@ -273,7 +273,8 @@ class Matting:
         if self._given is not None:
             return trimap.stamped(trimap.shrunk(self._given, size), labels), None
         belief, marks = self._belief(quick=bool(side)), self._working_labels()
-        if self._semantic and not side and (box := close_up.frame(belief, marks, size)):
+        closer = self.preset.close_up and self._semantic and not side
+        if closer and (box := close_up.frame(belief, marks, size)):
             look = partial(close_up.CloseUp, self._colours, box, self.device)
             return self._memo.get("close-up", box, look).redrawn(belief, labels, self.progress)
         return trimap.stamped(trimap.outline(belief, marks), labels), belief.alpha

@@ -14,6 +14,7 @@ class Preset:
     markov: bool = True
     cnn: bool = True
     terms: tuple[str, ...] = TERMS  # of the paper's Eq. 2
+    close_up: bool = True  # SAM's second look at a small subject
 
 
 PRESETS = {

@@ -87,12 +87,10 @@ class CloseUp:
         self.semantic.wait(progress)
         zooms = np.divide(self.size, self.box[2:])
         zoom = zooms.prod() ** 0.5
-        chances, alpha = (
-            enlarged_part(maps, self.size, self.box, SIZE) for maps in (first.chances, first.alpha)
-        )
+        seen = enlarged_part(np.dstack([first.chances, first.alpha]), self.size, self.box, SIZE)
         marks = shrunk_labels(cropped(labels, self.box), size_of(self.working))
-        lines = traced(chances, alpha, zoom)
-        second = self.semantic.redraw(self.chain, marks, lines, alpha, round(zoom))
+        lines = traced(seen[..., :3], seen[..., 3], zoom)
+        second = self.semantic.redraw(self.chain, marks, lines, seen, round(zoom))
         assert second.alpha is not None
         whole = np.zeros_like(labels)
         cropped(whole, self.box)[:] = picked(trimap.outline(second, marks), self.box[2:])

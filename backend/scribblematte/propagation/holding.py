@@ -12,6 +12,7 @@ from scribblematte.propagation.prompting import touching
 THRESHOLD = 0.85  # the chance above which a label is sure
 STRAY = 0.25  # a detached patch is kept only if its chance of background falls under this
 THING_ODDS = 16.0  # log odds against background
+HAZE = 0.5
 SURELY = {FOREGROUND: (1, 0, 0, 1, 0), BACKGROUND: (0, 1, 0, 0, 0)}  # as the head would say it
 
 
@@ -42,7 +43,7 @@ def without_rivals(result: np.ndarray, labels: np.ndarray, subject: np.ndarray) 
 
 def to_mask(result: np.ndarray, labels: np.ndarray, mask: np.ndarray, reach: int) -> np.ndarray:
     """Over `reach` cells from its edge, a mask changes only where a stroke touches the change."""
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2)
+    disc = _disc(reach)
     inside, outside = cv2.erode(mask, disc) > 0.98, cv2.dilate(mask, disc) < 0.02
     for region, label in ((inside, FOREGROUND), (outside, BACKGROUND)):
         contrary = (labels != UNMARKED) & (labels != label)
@@ -50,3 +51,18 @@ def to_mask(result: np.ndarray, labels: np.ndarray, mask: np.ndarray, reach: int
         held = changed & ~touching(changed, contrary)
         result[held] = SURELY[label]
     return result
+
+
+def to_first_look(
+    result: np.ndarray, labels: np.ndarray, first: np.ndarray, reach: int
+) -> np.ndarray:
+    """As `to_mask`. A haze, which is often a rival half taken, may clear but never thicken."""
+    alpha = first[..., 3].copy()
+    result, most = to_mask(result, labels, alpha, reach), cv2.dilate(alpha, _disc(reach))
+    thickened = (most < HAZE) & (result[..., 3] > most + 0.02)
+    result[thickened, :4] = first[thickened]
+    return result
+
+
+def _disc(radius: int) -> np.ndarray:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2)

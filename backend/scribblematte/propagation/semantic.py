@@ -84,12 +84,13 @@ class Semantic:
         return _belief(result, _worth(result, prior, labels))
 
     def redraw(
-        self, chain: Chain, labels: np.ndarray, traced: np.ndarray, alpha: np.ndarray, reach: int
+        self, chain: Chain, labels: np.ndarray, traced: np.ndarray, first: np.ndarray, reach: int
     ) -> Belief:
-        """Redraws the edge of a known `alpha`, for which the `traced` strokes stand."""
+        """Redraws the edge of the `first` chances and alpha, for which `traced` strokes stand."""
         labels = shrunk_labels(labels, SIZE)
         prior = np.stack([self._read(np.where(labels, labels, traced))] * 2)
-        return _belief(holding.to_mask(self._judged(chain, labels, prior), labels, alpha, reach))
+        result = self._judged(chain, labels, prior)
+        return _belief(holding.to_first_look(result, labels, first, reach))
 
     def _judged(
         self, chain: Chain, labels: np.ndarray, prior: np.ndarray, from_mask: bool = False
