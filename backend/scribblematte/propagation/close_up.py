@@ -34,7 +34,7 @@ LEAST_SIDE = 640  # pixels: enlarging fewer shows nothing new
 SURROUND = 0.06  # of the subject's longer side
 INSET = 3  # cells of the first look, from a region's edge to the line that traces it
 LINE = 2.5  # that line's width, in cells of the second
-SOLID = 0.8
+SOLID = 0.8  # the alpha above which a limb is traced
 
 
 def frame(belief: Belief, labels: np.ndarray, size: Size) -> Box | None:
@@ -96,6 +96,5 @@ class CloseUp:
         cropped(whole, self.box)[:] = picked(trimap.outline(second, marks), self.box[2:])
         around = -self.box[0], -self.box[1], *self.size
         shape = round(GRID * zooms[0]), round(GRID * zooms[1])
-        return trimap.stamped(whole, labels), enlarged_part(
-            second.alpha, self.box[2:], around, shape
-        )
+        alpha = enlarged_part(second.alpha, self.box[2:], around, shape)
+        return trimap.stamped(whole, labels), alpha
