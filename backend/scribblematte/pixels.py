@@ -74,6 +74,17 @@ def enlarged_part(small: np.ndarray, size: Size, box: Box, shape: Size | None = 
     return cv2.warpAffine(small, matrix, shape, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
+def disc(radius: int) -> np.ndarray:
+    """A round kernel, for erosion and dilation."""
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2)
+
+
+def depth_in(region: np.ndarray, beyond: bool = False) -> np.ndarray:
+    """How far in each pixel lies. `beyond` is whether the region goes on past the map's edge."""
+    padded = np.pad(region, 1, constant_values=beyond).view(np.uint8)
+    return cv2.distanceTransform(padded, cv2.DIST_L2, 3)[1:-1, 1:-1]
+
+
 def white(dtype: np.dtype) -> float:
     return np.iinfo(dtype).max if dtype.kind == "u" else 1
 

@@ -14,7 +14,7 @@ from scribblematte.labels import (
     UNMARKED,
     UNSURE,
 )
-from scribblematte.pixels import Size, picked, resized, size_of
+from scribblematte.pixels import Size, disc, picked, resized, size_of
 
 OF_LABEL = np.zeros(256, np.uint8)
 OF_LABEL[[FOREGROUND, BACKGROUND, UNKNOWN]] = SURE_FOREGROUND, SURE_BACKGROUND, UNSURE
@@ -36,11 +36,10 @@ def outline(belief: Belief, labels: np.ndarray) -> np.ndarray:
     front, back, _ = cv2.split(resized(belief.chances, size_of(labels)))
     sure = [front > belief.threshold, back > belief.threshold]
     reach = max(1, round(belief.margin * max(labels.shape)))
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2)
     trimap = np.full(labels.shape, UNSURE, np.uint8)
     for region, label in zip(sure, (FOREGROUND, BACKGROUND), strict=True):
         region = np.where(labels == UNMARKED, region, labels == label)
-        trimap[cv2.erode(region.view(np.uint8), disc) > 0] = OF_LABEL[label]
+        trimap[cv2.erode(region.view(np.uint8), disc(reach)) > 0] = OF_LABEL[label]
     return trimap
 
 

@@ -14,6 +14,7 @@ from scribblematte.pixels import (
     Box,
     Size,
     cropped,
+    depth_in,
     enlarged_part,
     fitted,
     picked,
@@ -58,18 +59,12 @@ def traced(chances: np.ndarray, alpha: np.ndarray, zoom: float) -> np.ndarray:
     """
     labels, inset = np.zeros(alpha.shape, np.uint8), INSET * zoom
     for mark, sure in ((FOREGROUND, THRESHOLD), (BACKGROUND, THRESHOLD), (UNKNOWN, 0.5)):
-        depth = _depth(chances[..., mark - 1] > sure, beyond=mark == BACKGROUND)
+        depth = depth_in(chances[..., mark - 1] > sure, beyond=mark == BACKGROUND)
         labels[(depth > inset) & (depth < inset + LINE)] = mark
-    depth = _depth(alpha > SOLID, beyond=False)
+    depth = depth_in(alpha > SOLID)
     middle = depth >= cv2.dilate(depth, None) - 0.5
     labels[middle & (depth > zoom) & (depth < inset + LINE)] = FOREGROUND
     return labels
-
-
-def _depth(region: np.ndarray, beyond: bool) -> np.ndarray:
-    """How far in each cell lies. `beyond` is whether the region goes on past the map's edge."""
-    padded = np.pad(region, 1, constant_values=beyond).view(np.uint8)
-    return cv2.distanceTransform(padded, cv2.DIST_L2, 3)[1:-1, 1:-1]
 
 
 class CloseUp:

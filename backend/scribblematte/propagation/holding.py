@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from scribblematte.labels import BACKGROUND, FOREGROUND, UNKNOWN, UNMARKED
+from scribblematte.pixels import disc
 from scribblematte.propagation.prompting import touching
 
 THRESHOLD = 0.85  # the chance above which a label is sure
@@ -43,8 +44,7 @@ def without_rivals(result: np.ndarray, labels: np.ndarray, subject: np.ndarray) 
 
 def to_mask(result: np.ndarray, labels: np.ndarray, mask: np.ndarray, reach: int) -> np.ndarray:
     """Over `reach` cells from its edge, a mask changes only where a stroke touches the change."""
-    disc = _disc(reach)
-    inside, outside = cv2.erode(mask, disc) > 0.98, cv2.dilate(mask, disc) < 0.02
+    inside, outside = cv2.erode(mask, disc(reach)) > 0.98, cv2.dilate(mask, disc(reach)) < 0.02
     for region, label in ((inside, FOREGROUND), (outside, BACKGROUND)):
         contrary = (labels != UNMARKED) & (labels != label)
         changed = region & (result[..., label - 1] <= THRESHOLD)
@@ -58,11 +58,7 @@ def to_first_look(
 ) -> np.ndarray:
     """As `to_mask`. A haze, which is often a rival half taken, may clear but never thicken."""
     alpha = first[..., 3].copy()
-    result, most = to_mask(result, labels, alpha, reach), cv2.dilate(alpha, _disc(reach))
+    result, most = to_mask(result, labels, alpha, reach), cv2.dilate(alpha, disc(reach))
     thickened = (most < HAZE) & (result[..., 3] > most + 0.02)
     result[thickened, :4] = first[thickened]
     return result
-
-
-def _disc(radius: int) -> np.ndarray:
-    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1,) * 2)

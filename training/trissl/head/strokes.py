@@ -5,6 +5,7 @@ import numpy as np
 from numpy.random import Generator
 
 from scribblematte.labels import BACKGROUND, FOREGROUND, UNKNOWN
+from scribblematte.pixels import depth_in
 from scribblematte.propagation.sam import GRID
 from trissl.data.canvas import log_uniform
 
@@ -27,8 +28,7 @@ class Hand:
     ) -> bool:
         """A wandering line that steers clear of the region's edge. False if there is no room."""
         rng = self.rng
-        region = np.pad(self.regions[label] & within, 1).view(np.uint8)
-        room = cv2.distanceTransform(region, cv2.DIST_L2, 3)[1:-1, 1:-1]
+        room = depth_in(self.regions[label] & within)
         if room.max() < 1.5:
             return False
         margin = max(1.5, min(room.max() * rng.uniform(0.1, 0.8), 14))
