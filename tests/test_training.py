@@ -201,7 +201,8 @@ def test_a_detectors_boxes_become_masks_that_do_not_overlap(ball, sam):
     x, y, width, height = cv2.boundingRect(np.uint8(ball.alpha > 0.5))
     box = np.array([x, y, x + width, y + height]) / np.tile(ball.alpha.shape[::-1], 2)
     found = [Detection(name, 0.9, box) for name in ("dining table", "cat", "dog")]
-    (part,) = objects.cut_out(ball.image, found, lambda: model, model.encode(ball.image))
+    encoding = model.encode(ball.image)
+    (part,) = objects.cut_out(ball.image, found, model, lambda: encoding)
     assert ball.error(part / 255) < 0.1
 
 

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import platformdirs
 from pydantic import (
@@ -71,6 +71,8 @@ class Data(Section):
     scene_count: Count = 360  # staged scenes, for the trimap head
     reframe: bool = False  # gives the head a second view of each photo
     object_views: Count = 0  # of each background photo, in which a detector labels the objects
+    labeller: str | None = None  # the Hugging Face SAM 2 that cuts them out, if not the product's
+    fresh: Count = 0  # above 0, each scene is a new view, and gives this many cases
     crop: Annotated[int, Field(gt=0, multiple_of=32)] = 512
     focus: Annotated[int, Field(gt=0, multiple_of=32)] | None = None  # see `TriSSL.margin`
     scales: Range = (0.5, 1.5)
@@ -86,6 +88,12 @@ class Weak(Section):
     weights: tuple[float, float, float] = (0.05, 0.1, 0.15)  # Eq. 7: output, stride 4, stride 8
     fine: Range = (2, 30)
     coarse: Range = (32, 60)
+
+
+class Replay(Section):
+    batches: Count = 0  # earlier labelled batches that join each new one
+    mirrored: bool = False
+    memory: PositiveInt = 300  # how many are kept to draw from, on the device
 
 
 class Optimiser(Section):
@@ -117,6 +125,7 @@ class Config(Section):
     validate_every: PositiveInt = 5000
     data: Data = Data()
     weak: Weak = Weak()
+    replay: Replay = Replay()
     optimiser: Optimiser = Optimiser()
 
     @model_validator(mode="before")
@@ -126,6 +135,12 @@ class Config(Section):
         if values.get("format", 1) != 1:
             return values
         return {key: value for key, value in values.items() if key not in ("format", "compile")}
+
+    @model_validator(mode="after")
+    def _replayable(self) -> Self:
+        if self.replay.batches and self.network == "stroke-reader":
+            raise ValueError("the stroke reader cannot replay batches: raise data.fresh instead")
+        return self
 
 
 def load(name: str, overrides: Sequence[str] = ()) -> Config:

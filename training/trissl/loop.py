@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import cv2
 import safetensors.torch
 import torch
 from huggingface_hub import hf_hub_download
@@ -25,8 +26,10 @@ from trissl import checkpoints, evaluation, optimisers
 from trissl.branches import TriSSL
 from trissl.config import Config
 from trissl.data.catalogue import Catalogue
+from trissl.data.crops import Batch
 from trissl.head.reader_task import ReaderTask
 from trissl.head.task import HeadTask
+from trissl.replay import Replayer
 from trissl.task import Task
 
 WEIGHTS = "weights.safetensors"
@@ -49,7 +52,8 @@ class Run:
         network = checkpoints.network_in(config.out) if resuming else _new_network(config)
         network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         kind = TASKS.get(config.network, TriSSL)
-        self.task: Task = kind(network, config, catalogue).train()
+        placed = config.model_copy(update={"device": str(device)})  # for its workers' SAM
+        self.task: Task = kind(network, placed, catalogue).train()
         self.optimisers = optimisers.build(network, config.optimiser)
         self.rates = [optimiser.param_groups[0]["lr"] for optimiser in self.optimisers]
         scaled = config.mixed_precision and devices.fast_dtype(device) == torch.float16
@@ -57,19 +61,16 @@ class Run:
         self.parts: dict[str, Any] = {"network": network, "scaler": self.scaler}
         self.parts |= {f"optimiser {i}": part for i, part in enumerate(self.optimisers)}
         self.done = checkpoints.resume(config, self.parts) if resuming else 0
+        self.replayer = Replayer(config)
         together = distributed.is_initialized()
         self.losses = DistributedDataParallel(self.task) if together else self.task
 
     def finish(self) -> None:
         config = self.config
         end = min(config.steps, config.stop or config.steps)
-        loader = DataLoader(
-            self.task.batches(self.rank),
-            batch_size=None,
-            sampler=range(self.done, end),
-            num_workers=config.data.workers,
-            pin_memory=self.device.type == "cuda",
-        )
+        for batches in self._loader(self.replayer.needed(self.done)):
+            self.replayer.keep(self._on_device(batches["labelled"]))
+        loader = self._loader(range(self.done, end))
         if self.rank > 0:
             for batches in loader:
                 self.step(batches)
@@ -90,12 +91,27 @@ class Run:
                     self._validate(board)
         store.save(self.task.network, config.out / WEIGHTS)
 
-    def step(self, batches: dict[str, dict[str, torch.Tensor]]) -> dict[str, float]:
+    def _loader(self, steps: range) -> DataLoader:
+        workers = self.config.data.workers if steps else 0
+        return DataLoader(
+            self.task.batches(self.rank),
+            batch_size=None,
+            sampler=steps,
+            num_workers=workers,
+            # Fresh scenes go through SAM in the workers, and a forked process cannot use the GPU.
+            multiprocessing_context="spawn" if workers and self.config.data.fresh else None,
+            pin_memory=self.device.type == "cuda",
+            worker_init_fn=_keep_to_one_core,
+        )
+
+    def _on_device(self, batch: Batch) -> Batch:
+        return {name: maps.to(self.device, non_blocking=True) for name, maps in batch.items()}
+
+    def step(self, batches: dict[str, Batch]) -> dict[str, float]:
         settings = self.config.optimiser
-        on_device = {
-            name: {key: value.to(self.device, non_blocking=True) for key, value in batch.items()}
-            for name, batch in batches.items()
-        }
+        on_device = {name: self._on_device(batch) for name, batch in batches.items()}
+        if self.config.replay.batches:
+            on_device["labelled"] = self.replayer.joined(self.done, on_device["labelled"])
         losses = self.losses(on_device)
         total = torch.stack(list(losses.values())).sum()
         if not self.scaler.is_enabled() and not total.isfinite():
@@ -123,7 +139,7 @@ class Run:
             for norm in norms:
                 norm.momentum = 1 / (count + 1)
             labelled = batches[self.config.steps + count]["labelled"]
-            self.task({"labelled": {key: maps.to(self.device) for key, maps in labelled.items()}})
+            self.task({"labelled": self._on_device(labelled)})
 
     def _validate(self, board: SummaryWriter) -> None:
         results = list(self.task.validate(copy.deepcopy(self.task.network).eval()))
@@ -138,6 +154,10 @@ class Run:
         tqdm.write(line)
         with (self.config.out / "validation.jsonl").open("a") as log:
             print(line, file=log)
+
+
+def _keep_to_one_core(_worker: int) -> None:
+    cv2.setNumThreads(0)
 
 
 def _new_network(config: Config) -> nn.Module:
@@ -158,6 +178,7 @@ def _new_network(config: Config) -> nn.Module:
 @contextmanager
 def _process_group(config: Config) -> Iterator[tuple[int, torch.device]]:
     device = devices.choose(config.device)
+    torch.backends.cudnn.benchmark = True  # every batch has the same shape
     if not distributed.is_torchelastic_launched():
         yield 0, device
         return

@@ -68,4 +68,4 @@ class Reading:
     def __call__(self, encoding: Encoding, labels: np.ndarray) -> np.ndarray:
         """GRID x GRID logits, for a label map of that size."""
         prompt = embedded(self.sam, self.reader, *prompts(labels))
-        return self.decoder(encoding, *prompt, 1)[0][0].cpu().numpy()
+        return self.decoder(encoding, *prompt, 1)[0][0, 0].cpu().numpy()

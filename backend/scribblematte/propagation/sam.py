@@ -51,19 +51,21 @@ class Decoder(nn.Module):
     def forward(
         self, encoding: Encoding, sparse: Tensor, dense: Tensor, count: int = 4
     ) -> tuple[Tensor, Tensor]:
-        """The first `count` of its four masks, as logits, and its rating of each."""
+        """For each of B prompts on one picture: its first `count` masks' logits, and ratings."""
         own, positions = self.layers, self.positions
         fine, middle, deep, dense = (
             maps.to(positions, memory_format=torch.channels_last) for maps in (*encoding, dense)
         )
         outputs = (own.obj_score_token, own.iou_token, own.mask_tokens)
-        tokens = torch.cat([*(output.weight for output in outputs), sparse[0, 0].to(positions)])
-        tokens, cells = own.transformer(tokens[None, None], deep + dense, positions, None)
-        x = own.upscale_conv1(cells.view(1, *deep.shape[2:], -1).permute(0, 3, 1, 2)) + middle
+        asking = torch.cat([output.weight for output in outputs]).expand(len(sparse), -1, -1)
+        tokens = torch.cat([asking, sparse.to(positions)], 1)[:, None]
+        tokens, cells = own.transformer(tokens, deep + dense, positions, None)
+        x = own.upscale_conv1(cells[:, 0].unflatten(1, deep.shape[2:]).permute(0, 3, 1, 2)) + middle
         x = F.gelu(own.upscale_conv2(F.gelu(own.upscale_layer_norm(x))) + fine)
-        kernels = [own.output_hypernetworks_mlps[n](tokens[0, 0, 2 + n]) for n in range(count)]
-        masks = (x.permute(0, 2, 3, 1) @ torch.stack(kernels, 1))[0].permute(2, 0, 1)
-        return masks.float(), own.iou_prediction_head(tokens[0, 0, 1])[:count].float()
+        kernels = [own.output_hypernetworks_mlps[n](tokens[:, 0, 2 + n]) for n in range(count)]
+        masks = x.permute(0, 2, 3, 1).flatten(1, 2) @ torch.stack(kernels, 2)
+        masks = masks.transpose(1, 2).unflatten(2, x.shape[2:])
+        return masks.float(), own.iou_prediction_head(tokens[:, 0, 1])[:, :count].float()
 
 
 def _single(masks: np.ndarray, ratings: np.ndarray) -> int:
@@ -113,22 +115,23 @@ class Sam:
     def in_box(self, encoding: Encoding, corners: np.ndarray) -> np.ndarray:
         """The logits of the thing that fills a box: left, top, right and bottom on the grid."""
         box = torch.tensor(corners, device=self.device)[None, None].float() * (SIDE / GRID)
-        masks, ratings = self._decoded(encoding, *self.model.prompt_encoder(None, None, box, None))
+        sparse, dense = self.model.prompt_encoder(None, None, box, None)
+        masks, ratings = self._decoded(encoding, sparse[0], dense)
         return masks[_single(masks, ratings)]
 
     @torch.no_grad()
     def embed(self, points: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """SAM's embeddings of 1 x N x 3 points, with one of padding, and of a mask or its lack."""
+        """SAM's embeddings of B x N x 3 points, with one of padding, and of a mask or its lack."""
         prompt = points.to(self.device)[None]
         places = (prompt[..., :2] + 0.5) * (SIDE / GRID)
         sparse, dense = self.model.prompt_encoder(places, prompt[..., 2], None, mask)
-        return sparse, dense[..., :1, :1] if mask is None else dense
+        return sparse[0], dense[..., :1, :1] if mask is None else dense
 
     def _decoded(
         self, encoding: Encoding, sparse: Tensor, dense: Tensor
     ) -> tuple[np.ndarray, np.ndarray]:
         masks, ratings = self.decoder(encoding, sparse, dense)
-        return masks.contiguous().cpu().numpy(), ratings.cpu().numpy()
+        return masks[0].contiguous().cpu().numpy(), ratings[0].cpu().numpy()
 
     def _cast(self, features: Tensor) -> Tensor:
         return features.to(self.device, self.dtype, memory_format=torch.channels_last)

@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
-from torch.utils.data import Dataset
 
 from scribblematte import devices, models, pretrained
 from scribblematte.errors import InputError
@@ -21,19 +20,18 @@ from scribblematte.propagation.detector import Detection
 from scribblematte.propagation.evidence import SIZE, Evidence, mask_prior
 from scribblematte.propagation.markov import Chain
 from scribblematte.propagation.runs import runs_in
-from scribblematte.propagation.sam import Sam
+from scribblematte.propagation.sam import Encoding, Sam
 from scribblematte.propagation.things import Things
 from trissl.config import Config
 from trissl.data.canvas import smooth_noise
 from trissl.data.catalogue import Catalogue
-from trissl.data.crops import KIND_WEIGHTS, Batch
+from trissl.data.crops import Batch
 from trissl.head.stock import Stocked, detected, stock
 from trissl.head.strokes import Hand
 
 PAIRS = 0.2  # the share of takes in a busy scene that want two things
 IGNORED = -100
 BUSY = ("rough", "objects")  # real scenes, whose masks have no true edge
-CROP = 12  # sixteenths of the grid
 
 
 @cache
@@ -93,7 +91,8 @@ class Cases:
         def make() -> np.ndarray:
             alpha, owners, labels = self.drawn(take)
             full = (self.scene.parts[self.wanted(take)] / np.float32(255)).sum(0)
-            sam, encoding = self.sam(), self.scene.encoding(self.sam)
+            sam = self.sam()
+            encoding = Encoding(*(maps.to(sam.device) for maps in self.scene.encoding(self.sam)))
             read = partial(models.reading(sam.device), encoding)
             things = Things(self._detections, partial(sam.in_box, encoding))
             prior = prompting.segment(partial(sam.decode, encoding), read, things, runs_in(labels))
@@ -145,8 +144,8 @@ class Cases:
         maps = self.evidence().maps(labels, prior, from_mask)
         evidence = torch.from_numpy(maps).permute(2, 0, 1)[None]
         encoding = self.scene.encoding(self.sam)
-        return {name: maps.float() for name, maps in encoding._asdict().items()} | {
-            "evidence": evidence,
+        return encoding._asdict() | {
+            "evidence": evidence.half(),
             "alike": likeness(directions(encoding.deep), evidence),
             "alpha": torch.from_numpy(alpha)[None, None],
             "classes": torch.from_numpy(classes)[None, None].long(),
@@ -188,17 +187,6 @@ def all_cases(config: Config, catalogue: Catalogue) -> tuple[list[Cases], list[C
     return training, held_out
 
 
-def odds(scenes: list[Cases]) -> np.ndarray:
-    """The chance that each is drawn."""
-    weights = [
-        len(c.scene.parts) ** 0.5
-        if c.scene.kind == "objects"
-        else KIND_WEIGHTS.get(c.scene.kind, 1)
-        for c in scenes
-    ]
-    return np.divide(weights, sum(weights))
-
-
 def _roughened(rng: Generator, alpha: np.ndarray) -> np.ndarray:
     """A mask as a lasso or a magic wand makes one."""
     roughness = rng.uniform(0, 1) ** 2
@@ -209,29 +197,3 @@ def _roughened(rng: Generator, alpha: np.ndarray) -> np.ndarray:
     )
     level = rng.uniform(0.1, 0.75) * min(1, 2 * alpha.max())
     return (cv2.GaussianBlur(warped, (0, 0), 0.4 + 6 * roughness) > level) * np.float32(1)
-
-
-def _varied(rng: Generator, case: Batch) -> Batch:
-    """Crops, mirrors and thins out the features, since the scenes are few."""
-    top, left = rng.integers(16 - CROP + 1, size=2)
-    mirrored = rng.random() < 0.4
-    varied = {}
-    for name, maps in case.items():
-        unit = maps.shape[3] // 16
-        maps = maps[..., top * unit : (top + CROP) * unit, left * unit : (left + CROP) * unit]
-        varied[name] = maps.flip(3) if mirrored else maps
-    kept = torch.from_numpy(rng.random((1, 256, 1, 1)) > 0.15) * (rng.random() > 0.1)
-    return varied | {"deep": varied["deep"] * kept / 0.85}
-
-
-class Batches(Dataset):
-    def __init__(self, config: Config, scenes: list[Cases], rank: int) -> None:
-        self.config, self.scenes, self.rank = config, scenes, rank
-        self.odds = odds(scenes)
-
-    def __getitem__(self, step: int) -> dict[str, Batch]:
-        rng = np.random.default_rng([self.config.seed, step, self.rank])
-        chosen = rng.choice(len(self.scenes), self.config.batch, p=self.odds)
-        scenes = [self.scenes[number] for number in chosen]
-        cases = [_varied(rng, each.case(int(rng.integers(each.takes)), rng)) for each in scenes]
-        return {"labelled": {key: torch.cat([case[key] for case in cases]) for key in cases[0]}}

@@ -1,10 +1,15 @@
 """Model-labelled whole objects in unlabelled photos: DETR's boxes, cut out by SAM."""
 
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 
 import cv2
 import numpy as np
+import torch
+from huggingface_hub import hf_hub_download
 
+from scribblematte import pretrained
 from scribblematte.pixels import resized, size_of
 from scribblematte.propagation.detector import Detection, area
 from scribblematte.propagation.sam import GRID, Encoding, Sam
@@ -16,8 +21,15 @@ SURFACES = {"dining table"}  # their boxes take in all that stands on them
 WORN = {"tie", "backpack", "handbag", "baseball glove"}  # these belong to their wearer
 
 
+@cache
+def labeller(repository: str, device: torch.device) -> Sam:
+    """A larger SAM leaves fewer parts out, and is needed only once for each photo."""
+    files = [hf_hub_download(repository, name) for name in pretrained.FILES]
+    return Sam(Path(files[0]).parent, device)
+
+
 def cut_out(
-    image: np.ndarray, detections: list[Detection], sam: Callable[[], Sam], encoding: Encoding
+    image: np.ndarray, detections: list[Detection], sam: Sam, encoding: Callable[[], Encoding]
 ) -> np.ndarray:
     """N x H x W bytes, which do not overlap: the smaller of two things is taken to be in front."""
     taken = np.zeros(image.shape[:2], np.float32)
@@ -25,7 +37,7 @@ def cut_out(
     for name, chance, corners in sorted(detections, key=lambda found: found.area):
         if chance < SURE or name in SURFACES | WORN or area(corners) < SMALLEST:
             continue
-        logits = sam().in_box(encoding, corners * GRID)
+        logits = sam.in_box(encoding(), corners * GRID)
         x, y, width, height = cv2.boundingRect(cv2.medianBlur((logits > 0).view(np.uint8), 3))
         own = np.array([x, y, x + width, y + height]) / GRID
         shared = area(np.r_[np.maximum(own, corners)[:2], np.minimum(own, corners)[2:]])

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn import functional as F
-from torch.utils.data import Dataset
 
 from scribblematte.networks.stroke_reader import StrokeReader
 from scribblematte.pixels import resized
@@ -21,7 +20,8 @@ from trissl.config import Config
 from trissl.data.catalogue import Catalogue
 from trissl.data.crops import Batch
 from trissl.evaluation import Result, strip
-from trissl.head.cases import Cases, all_cases, odds
+from trissl.head.cases import all_cases
+from trissl.head.supply import Supply
 from trissl.task import Task
 
 VALIDATION_TAKES = 2
@@ -41,26 +41,27 @@ def _stroke_weights(labels: np.ndarray) -> np.ndarray:
     return weights
 
 
-class Sketches(Dataset):
-    """Each case has strokes of its own."""
+def _sketched(labels: np.ndarray, alpha: np.ndarray) -> Batch:
+    points, maps = reading.prompts(labels)
+    return {
+        "points": points,
+        "maps": maps,
+        "marked": torch.from_numpy(_stroke_weights(labels))[None],
+        "extent": torch.from_numpy(extent(alpha))[None],
+    }
 
-    def __init__(self, config: Config, scenes: list[Cases], rank: int) -> None:
-        self.config, self.scenes, self.rank, self.odds = config, scenes, rank, odds(scenes)
+
+class Sketches(Supply):
+    """A batch for each scene, whose cases have strokes of their own and share its features."""
 
     def __getitem__(self, step: int) -> dict[str, Batch]:
-        rng = np.random.default_rng([self.config.seed, step, self.rank])
+        rng, scenes = self.drawn(step)
         batches = {}
-        for place, number in enumerate(
-            rng.choice(len(self.scenes), self.config.batch, p=self.odds)
-        ):
-            cases = self.scenes[number]
-            alpha, _, labels = cases.drawn(int(rng.integers(2**31)))
-            points, maps = reading.prompts(labels)
-            batches[f"case {place}"] = cases.scene.encoding(cases.sam)._asdict() | {
-                "points": points,
-                "maps": maps,
-                "marked": torch.from_numpy(_stroke_weights(labels)),
-                "extent": torch.from_numpy(extent(alpha)),
+        for place, cases in enumerate(scenes):
+            takes = [int(rng.integers(2**31)) for _ in range(self.config.data.fresh or 1)]
+            drawn = [_sketched(labels, alpha) for alpha, _, labels in map(cases.drawn, takes)]
+            batches[f"scene {place}"] = cases.scene.encoding(cases.sam)._asdict() | {
+                name: torch.cat([case[name] for case in drawn]) for name in drawn[0]
             }
         return batches
 
@@ -68,25 +69,25 @@ class Sketches(Dataset):
 class ReaderTask(Task):
     def __init__(self, network: nn.Module, config: Config, catalogue: Catalogue) -> None:
         super().__init__(network, config, catalogue)
-        self.scenes, self.held_out = all_cases(config, catalogue)
-        self.sam = self.scenes[0].sam()
+        scenes, self.held_out = all_cases(config, catalogue)
+        self.sam = scenes[0].sam()
 
     def batches(self, rank: int) -> Sketches:
-        return Sketches(self.config, self.scenes, rank)
+        return Sketches(self.config, self.catalogue, rank)
 
     def forward(self, batches: dict[str, Batch]) -> dict[str, Tensor]:
-        """Case by case, which on a CPU keeps the work in the cache."""
+        """Scene by scene, which on a CPU keeps the work in the cache."""
         reader, decoder = cast(StrokeReader, self.network), self.sam.decoder
         weights, masks = reader.changed(decoder), []
         for case in batches.values():
             encoding = Encoding(*(case[name] for name in Encoding._fields))
             prompt = reading.embedded(self.sam, reader, case["points"], case["maps"])
-            masks.append(functional_call(decoder, weights, (encoding, *prompt, 1))[0][0])
-        logits = torch.stack(masks)
-        truth = torch.stack([case["extent"] for case in batches.values()])
+            masks.append(functional_call(decoder, weights, (encoding, *prompt, 1))[0][:, 0])
+        logits = torch.cat(masks)
+        truth = torch.cat([case["extent"] for case in batches.values()])
         areas, chances = truth.sum((1, 2)) + 200, logits.sigmoid()
         entropy = F.binary_cross_entropy_with_logits(logits, truth, reduction="none")
-        marked = torch.stack([case["marked"] for case in batches.values()])
+        marked = torch.cat([case["marked"] for case in batches.values()])
         union = torch.maximum(chances, truth).sum((1, 2)) + 20
         return {
             "entropy": (entropy.sum((1, 2)) / areas).log1p().mean(),

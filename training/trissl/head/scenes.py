@@ -11,10 +11,11 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from scribblematte.pixels import cropped, fitted
+from scribblematte.pixels import cropped, fitted, size_of
 from trissl.config import Data, Kinds
 from trissl.data import augment, canvas, generator, subjects
 from trissl.data.folders import Entry, read
+from trissl.head.objects import SMALLEST
 
 SIDE = 800
 
@@ -53,6 +54,34 @@ def _reframed(rng: Generator, scene: Scene, shares: np.ndarray) -> Scene:
     )
     image = augment.recolour(image / np.float32(255), augment.tint(rng))
     return Scene(cv2.convertScaleAbs(image, alpha=255), parts)
+
+
+def reshot(rng: Generator, image: np.ndarray, parts: np.ndarray, busy: bool) -> Scene:
+    """As another camera would take it. `parts` are bytes, and in a `busy` photo it aims at one."""
+    size = np.array(size_of(image))
+    shares, middle = rng.uniform(0.65, 1.05, 2), rng.uniform(0.3, 0.7, 2) * size
+    if busy:
+        areas = np.sqrt(parts.sum((1, 2)))
+        box = np.array(cv2.boundingRect(parts[rng.choice(len(parts), p=areas / areas.sum())]))
+        shares = box[2:] / size * canvas.log_uniform(rng, 1, 3) * rng.uniform(0.85, 1.3, 2)
+        shares = np.maximum(shares, max(0.35, 0.6 * min(1, shares.max())))
+        middle = box[:2] + box[2:] * rng.uniform(0.3, 0.7, 2)
+    span = size * shares.clip(max=1)
+    middle = middle.clip(span / 2, size - span / 2)
+    matrix = cv2.getRotationMatrix2D(tuple(middle), rng.normal(0, 7) * (rng.random() < 0.4), 1)
+    matrix[:, 2] += span / 2 - middle
+    side = canvas.log_uniform(rng, 360, 1024) if rng.random() < 0.4 else 1024
+    mirrored = rng.random() < 0.5
+
+    def seen(pixels: np.ndarray) -> np.ndarray:
+        flags = cv2.INTER_CUBIC, cv2.BORDER_REFLECT
+        pixels = fitted(cv2.warpAffine(pixels, matrix, span.astype(int), None, *flags), int(side))
+        return (cv2.flip(pixels, 1) if mirrored else pixels) / np.float32(255)
+
+    photo = augment.photograph(rng, augment.recolour(seen(image), augment.tint(rng)), strength=0.5)
+    shown = sorted(map(seen, parts), key=np.sum, reverse=True)
+    kept = shown[:1] + [part for part in shown[1:] if part.mean() > SMALLEST]
+    return Scene(cv2.convertScaleAbs(photo, alpha=255), kept)
 
 
 def staged(rng: Generator, data: Data, photos: list[Entry], backgrounds: list[Path]) -> Scene:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -70,14 +70,19 @@ class Detected(Stocked):
     """A scene whose parts are model-labelled."""
 
     sam: Callable[[], Sam]
+    labeller: str | None
 
     @property
     def parts(self) -> np.ndarray:
         def make() -> np.ndarray:
             found = self.detections(self.sam)
-            return objects.cut_out(self.image, found, self.sam, self.encoding(self.sam))
+            sam, encode = self.sam(), partial(self.encoding, self.sam)
+            if self.labeller:
+                sam = objects.labeller(self.labeller, sam.device)
+                encode = partial(sam.encode, self.image)
+            return objects.cut_out(self.image, found, sam, cache(encode))
 
-        return self.stored("objects", make)
+        return self.stored(f"objects by {self.labeller}" if self.labeller else "objects", make)
 
 
 def detected(
@@ -94,6 +99,7 @@ def detected(
                 "objects",
                 partial(scenes.viewed, entry.picture, view),
                 sam,
+                config.data.labeller,
             )
             for entry in pictures
             for view in range(config.data.object_views)

@@ -1,8 +1,9 @@
-"""The trimap head's losses and validation."""
+"""The trimap head's batches, losses and validation."""
 
 from collections.abc import Iterator
 
 import torch
+from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional as F
 from tqdm import tqdm
@@ -14,10 +15,12 @@ from trissl.config import Config
 from trissl.data.catalogue import Catalogue
 from trissl.data.crops import Batch
 from trissl.evaluation import Result, strip
-from trissl.head.cases import IGNORED, Batches, all_cases
+from trissl.head.cases import IGNORED, all_cases
+from trissl.head.supply import Supply
 from trissl.task import Task
 
 INPUTS = ("evidence", "alike", "fine", "middle", "deep")
+CROP = 12  # sixteenths of the grid
 
 
 @torch.no_grad()
@@ -31,16 +34,39 @@ def mendable(logits: Logits, batch: Batch) -> Tensor:
     return F.max_pool2d(-F.max_pool2d(-error, 3, 1, 1), 3, 1, 1)
 
 
+def _varied(rng: Generator, case: Batch) -> Batch:
+    """Crops, mirrors and thins out the features, since the scenes are few."""
+    top, left = rng.integers(16 - CROP + 1, size=2)
+    mirrored = rng.random() < 0.4
+    varied = {}
+    for name, maps in case.items():
+        unit = maps.shape[3] // 16
+        maps = maps[..., top * unit : (top + CROP) * unit, left * unit : (left + CROP) * unit]
+        varied[name] = maps.flip(3) if mirrored else maps
+    kept = torch.from_numpy(rng.random((1, 256, 1, 1)) > 0.15) * (rng.random() > 0.1)
+    return varied | {"deep": varied["deep"] * kept / 0.85}
+
+
+class Batches(Supply):
+    def __getitem__(self, step: int) -> dict[str, Batch]:
+        rng, scenes = self.drawn(step)
+        if count := self.config.data.fresh:
+            cases = [each.case(n % each.takes, rng) for each in scenes for n in range(count)]
+        else:
+            cases = [_varied(rng, each.case(int(rng.integers(each.takes)), rng)) for each in scenes]
+        return {"labelled": {key: torch.cat([case[key] for case in cases]) for key in cases[0]}}
+
+
 class HeadTask(Task):
     def __init__(self, network: nn.Module, config: Config, catalogue: Catalogue) -> None:
         super().__init__(network, config, catalogue)
-        self.scenes, self.held_out = all_cases(config, catalogue)
-        for cases in tqdm(self.scenes + self.held_out, "Running SAM", mininterval=1):
+        scenes, self.held_out = all_cases(config, catalogue)
+        for cases in tqdm([] if config.data.fresh else scenes, "Running SAM", mininterval=1):
             for take in range(cases.takes):
                 cases.stored(take)
 
     def batches(self, rank: int) -> Batches:
-        return Batches(self.config, self.scenes, rank)
+        return Batches(self.config, self.catalogue, rank)
 
     def forward(self, batches: dict[str, Batch]) -> dict[str, Tensor]:
         batch = batches["labelled"]
@@ -76,4 +102,4 @@ class HeadTask(Task):
 
     def _logits(self, network: nn.Module, batch: Batch) -> Logits:
         with devices.mixed_precision(batch["alpha"].device, self.config.mixed_precision):
-            return network(*(batch[name] for name in INPUTS))
+            return network(*(batch[name].float() for name in INPUTS))
