@@ -27,7 +27,8 @@ from trissl.data import generator, subjects, trimaps
 from trissl.data.canvas import SIDE
 from trissl.data.catalogue import Catalogue
 from trissl.data.crops import Crops
-from trissl.head import objects
+from trissl.head import objects, scenes
+from trissl.replay import Replayer
 
 NETWORKS = ["compact", "swift", "matteformer", "elgt"]
 SETTINGS = """
@@ -165,6 +166,28 @@ def test_a_killed_run_resumes_exactly(folder):
         loop.train(load(*settings, "seed=1"))
 
 
+def test_replay_adds_mirrored_batches_from_its_memory_alone():
+    replayer = Replayer(load("replay={batches=40, memory=3, mirrored=true}"))
+    for step in range(1, 9):
+        maps = replayer.joined(step, {"alpha": torch.tensor([[[[step, 0.0]]]])})["alpha"]
+    new, *old = maps.flatten(1).tolist()
+    assert new == [8, 0]
+    assert len(old) == 40
+    assert set(map(tuple, old)) == {(0, 6), (0, 7), (0, 8)}
+    with pytest.raises(InputError, match="cannot replay"):
+        load("replay.batches=1", "network=stroke-reader")
+
+
+def test_a_run_with_replay_resumes_exactly(folder):
+    settings = "steps=6", "replay={batches=2, memory=3}"
+    loop.train(load(*settings, "stop=4"))
+    loop.train(load(*settings))
+    loop.train(load(*settings, "out=straight"))
+    loop.train(load("steps=6", "out=plain"))
+    assert same(tensors("run"), tensors("straight"))
+    assert not same(tensors("run"), tensors("plain"))
+
+
 @pytest.mark.parametrize("name", ["compact", "swift"])
 def test_a_run_goes_on_from_the_shipped_weights_whole_and_resumes(folder, name):
     shipped = store.SHIPPED / "matting.safetensors"
@@ -274,6 +297,26 @@ def test_the_networks_that_read_strokes_train(folder, sam, name, measure):
     run.finish()
     assert loss_on_unseen_strokes() < before
     assert measure in (folder / "run/validation.jsonl").read_text()
+
+
+@pytest.mark.parametrize("name", ["trimap-head", "stroke-reader"])
+def test_fresh_scenes_are_made_in_workers_and_leave_no_features_in_the_cache(folder, sam, name):
+    data = "data={unlabelled=[], validation_share=0, scene_count=2, fresh=2, workers=1}"
+    settings = load(f"network={name}", "weak.enabled=false", "steps=2", "batch=1", data)
+    loop.train(settings)
+    assert len(EventAccumulator("run").Reload().Tags()["scalars"]) == 3
+    assert max(file.stat().st_size for file in (folder / "cache").iterdir()) < 1e6
+
+
+@pytest.mark.parametrize("busy", [False, True])
+def test_a_reshot_photo_keeps_its_parts_in_place_and_is_never_the_same(busy):
+    parts = np.zeros((2, 300, 400), np.uint8)
+    parts[0, 80:220, 90:200], parts[1, 120:260, 200:330] = 255, 255
+    image, rng = np.dstack([parts.max(0)] * 3), np.random.default_rng(0)
+    shots = [scenes.reshot(rng, image, parts, busy) for _ in range(20)]
+    for shot in shots:
+        assert ((shot.image.mean(2) > 80) != (sum(shot.parts) > 0.5)).mean() < 0.02
+    assert len({shot.image.shape for shot in shots}) > 15
 
 
 @pytest.mark.parametrize(
