@@ -1,6 +1,7 @@
 """The losses of Tri-SSL. Every tensor is B x C x H x W."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -34,6 +35,7 @@ def laplacian(error: Tensor) -> Tensor:
     return total
 
 
+@cache
 def _blur_matrix(length: int, device: torch.device) -> Tensor:
     """The 5-tap binomial filter with mirrored edges. As a matrix it is far faster on a CPU."""
     index = torch.arange(length, device=device)

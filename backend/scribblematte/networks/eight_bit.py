@@ -24,9 +24,9 @@ CLIPPED = 0.1  # the share of pictures whose very largest value is given up, for
 
 def supported(device: torch.device) -> bool:
     """Without VNNI, sums of byte products overflow."""
-    features = torch.cpu.get_capabilities()
+    features = torch.cpu.get_capabilities() if device.type == "cpu" else {}
     vnni = features.get("avx512_vnni") or features.get("avx_vnni")
-    return device.type == "cpu" and bool(vnni) and torch.backends.mkldnn.is_available()
+    return bool(vnni) and torch.backends.mkldnn.is_available()
 
 
 def measured(network: nn.Module, passes: Iterable[Callable[[], object]]) -> Spans:
