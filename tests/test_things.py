@@ -77,6 +77,13 @@ def test_the_head_cannot_drop_part_of_a_picked_thing_unless_a_blue_stroke_is_on_
     assert held[[150, 20, 230], 50, 0].round(2).tolist() == [1, 0, 0]
 
 
+def test_a_part_that_stays_background_in_a_picked_thing_leaves_no_ghost():
+    result = np.tile(np.float32([1e-12, 1, 1e-12, 0.01, 0]), (GRID, GRID, 1))
+    held = holding.to_things(result, np.zeros((GRID, GRID), np.uint8), filled(SOFA))
+    assert held[..., BACKGROUND - 1].min() > holding.THRESHOLD
+    assert held[..., 3].max() < 0.05
+
+
 def test_the_detector_names_a_cat_and_a_person(sam):
     for photo, name in ((skimage.data.chelsea(), "cat"), (skimage.data.astronaut(), "person")):
         assert name in [found.name for found in models.detector(devices.CPU)(photo)]

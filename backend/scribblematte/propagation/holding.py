@@ -22,9 +22,16 @@ def to_things(result: np.ndarray, labels: np.ndarray, logits: np.ndarray) -> np.
     back = result[..., BACKGROUND - 1]
     inside = np.tanh(logits.clip(0) / 2)
     inside[touching((inside > 0) & (back > 0.5), labels == BACKGROUND)] = 0
+    before = _cover(result)
     back *= np.exp(-THING_ODDS * inside)
-    result[..., :4] /= result[..., :3].sum(2, keepdims=True)
-    return result.clip(max=1)
+    result[..., :3] /= result[..., :3].sum(2, keepdims=True)
+    result[..., 3] += _cover(result) - before  # scaled with the chances, a trace would be a ghost
+    return result.clip(0, 1)
+
+
+def _cover(result: np.ndarray) -> np.ndarray:
+    """The alpha that the chances imply."""
+    return result[..., FOREGROUND - 1] + result[..., UNKNOWN - 1] / 2
 
 
 def without_rivals(result: np.ndarray, labels: np.ndarray, subject: np.ndarray) -> np.ndarray:
