@@ -83,7 +83,7 @@ def test_our_pass_through_sams_decoder_gives_the_librarys_masks(ball, sam):
     theirs, ratings, *_ = model.model.mask_decoder(
         encoding.deep,
         model.decoder.positions,
-        sparse.to(model.dtype),
+        sparse[None].to(model.dtype),
         dense.to(model.dtype),
         True,
         [encoding.fine, encoding.middle],
