@@ -49,6 +49,28 @@ def test_a_stroke_on_a_part_takes_the_whole_thing_and_no_other():
     assert ((logits > 0) == (filled(SOFA) > 0)).all()
 
 
+HAT, BOARD, BAG = np.s_[70:96, 110:140], np.s_[160:190, 96:160], np.s_[110:140, 60:96]
+
+
+def with_neighbours(*strokes):
+    """Both readers hold the hat. Only the stroke reader holds the board and the bag."""
+
+    def decode(points, previous):
+        return np.stack([np.maximum(filled(CUSHION), logits_of(HAT))] * 3), np.ones(3)
+
+    read = np.max([filled(CUSHION), *map(logits_of, (HAT, BOARD, BAG))], 0)
+    logits = prompting.segment(decode, lambda labels: read, among(CUSHION), drawn(*strokes))[0]
+    return [bool((logits[part] > 0).mean() > 0.5) for part in (HAT, BOARD, BAG)]
+
+
+def test_beside_a_picked_thing_only_what_every_reading_holds_is_kept():
+    assert with_neighbours(RED) == [True, False, False]
+
+
+def test_a_stroke_on_one_neighbour_of_a_thing_brings_in_no_other():
+    assert with_neighbours(RED, (FOREGROUND, np.s_[125, 66:80])) == [True, False, True]
+
+
 def test_of_nested_things_the_one_most_like_the_subject_is_picked():
     assert picked(among(SOFA, CUSHION), RED) == picked(among(CUSHION, SOFA), RED) == [CUSHION]
 

@@ -2,8 +2,8 @@
 
 SAM does badly on many points at once. So it gives several readings of the first stroke, which are
 pooled with the stroke reader's view of them all: the two err on different pictures. Things that
-the strokes pick are then made whole. SAM gets another point only where that mask goes against a
-stroke. Of each new mask, only the changes that reach that stroke are kept.
+the strokes pick are then made whole, and their neighbours doubted. SAM gets another point only
+where that mask goes against a stroke. Of each new mask, only the changes that reach it are kept.
 """
 
 from collections.abc import Callable
@@ -31,6 +31,7 @@ TOLERANCE = 0.03  # the share of a stroke that may be wrong: people stray over e
 OPEN_MIND = 1.5  # above 1, unlikely readings keep some support
 GENEROSITY = 0.4  # added to the pooled logits: where the two disagree, people mostly mean more
 THING_TRUST = 0.95
+UNASKED = 0.45  # scales chances beside a picked thing, so that only what all readings hold is kept
 NOTHING = -8.0  # the logit of an empty mask
 
 
@@ -71,8 +72,7 @@ def segment(decode: Decode, read: Read, things: Things, runs: list[Run]) -> np.n
     chances = expit(np.concatenate([masks, read_in_turn(read, runs)[None]]).clip(-12, 12))
     pooled = _mixed(np.append(softmax(merits), 1) / 2, chances)
     named = np.max([np.full_like(pooled, NOTHING), *things.picked(pooled > 0.5, runs)], 0)
-    pooled += THING_TRUST * (expit(named.clip(max=12)) - pooled).clip(0)
-    logits, points = logit(pooled) + GENEROSITY, [subject.middle()]
+    logits, points = logit(_with_things(pooled, named, runs)) + GENEROSITY, [subject.middle()]
     budget = MOST_CORRECTIONS
     for run in runs * 2:  # a later correction can undo an earlier one
         for _ in range(TRIES):
@@ -86,6 +86,23 @@ def segment(decode: Decode, read: Read, things: Things, runs: list[Run]) -> np.n
     support = _mixed(softmax(merits / OPEN_MIND), masks > 0)
     widest = 12 * np.sqrt(np.maximum(support, chances[-1])) - 6
     return np.stack([logits, widest, np.minimum(named, logits)], dtype=np.float32)
+
+
+def _with_things(pooled: np.ndarray, named: np.ndarray, runs: list[Run]) -> np.ndarray:
+    """Makes the picked things whole, and doubts the rest, but for the parts that have a stroke."""
+    inside = named > 0
+    if not inside.any():
+        return pooled
+    strokes = np.zeros_like(inside)
+    for run in runs:
+        strokes[run.y, run.x] = run.label != BACKGROUND
+    asked = touching((pooled > expit(-GENEROSITY)) & ~_grown(inside), strokes)
+    whole = pooled + THING_TRUST * (expit(named.clip(max=12)) - pooled).clip(0)
+    return np.where(_grown(inside | asked), whole, UNASKED * whole)
+
+
+def _grown(region: np.ndarray) -> np.ndarray:
+    return cv2.dilate(region.view(np.uint8), np.ones((5, 5), np.uint8)) > 0
 
 
 def _mixed(weights: np.ndarray, maps: np.ndarray) -> np.ndarray:
@@ -111,8 +128,7 @@ def _reach(run: Run, old: np.ndarray, new: np.ndarray) -> np.ndarray:
     changed = (old > 0) & (new <= 0) if run.label == BACKGROUND else (old <= 0) & (new > 0)
     stroke = np.zeros_like(changed)
     stroke[run.y, run.x] = True
-    reached = cv2.dilate(touching(changed, stroke).view(np.uint8), np.ones((5, 5), np.uint8))
-    return reached > 0
+    return _grown(touching(changed, stroke))
 
 
 def touching(regions: np.ndarray, seeds: np.ndarray) -> np.ndarray:

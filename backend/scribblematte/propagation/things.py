@@ -1,7 +1,7 @@
 """A red stroke on part of a thing that has a name takes all of it.
 
 SAM holds a cushion to be as good a subject as the sofa. The detector knows which one people name.
-Things only add to the mask, since a subject is often more than one thing, or none that has a name.
+Things never replace the mask: a subject is often more than one thing, or none that has a name.
 """
 
 from collections.abc import Callable
