@@ -79,6 +79,11 @@ def test_a_stroke_across_two_things_picks_both():
     assert sorted(picked(among(SOFA, DOG), (FOREGROUND, np.s_[30:130, 50]))) == [DOG, SOFA]
 
 
+def test_a_stroke_that_ends_on_a_second_thing_picks_it_but_a_slip_of_the_hand_does_not():
+    assert sorted(picked(among(SOFA, DOG), (FOREGROUND, np.s_[12:105, 50]))) == [DOG, SOFA]
+    assert picked(among(SOFA, DOG), (FOREGROUND, np.s_[12:94, 50])) == [DOG]
+
+
 def test_an_earlier_blue_stroke_rules_a_thing_out_but_a_later_one_only_corrects_it():
     assert picked(among(SOFA), BLUE, RED) == []
     assert picked(among(SOFA), RED, BLUE) == [SOFA]

@@ -14,7 +14,7 @@ from scribblematte.propagation.detector import Detection
 from scribblematte.propagation.runs import Run
 from scribblematte.propagation.sam import GRID
 
-HOLD = 0.25  # the share of a red stroke that picks a thing
+HOLD = 0.1  # the share of a red stroke that picks a thing
 REFUSAL = 0.1  # and the share of a blue one, drawn no later, that rules it out
 MOST = 8  # boxes that SAM is asked to cut out
 
