@@ -96,19 +96,34 @@ def test_sam_cuts_out_only_a_few_boxes_and_only_under_a_stroke():
     assert asked == [SOFA] * things.MOST
 
 
+NO_GLASS = among().glassware()
+
+
 def test_the_head_cannot_drop_part_of_a_picked_thing_unless_a_blue_stroke_is_on_it():
     result = np.tile(np.float32([1e-3, 0.999, 0, 1e-3, 0]), (GRID, GRID, 1))
     labels = np.zeros((GRID, GRID), np.uint8)
     labels[40, 50] = BACKGROUND
-    held = holding.to_things(result, labels, np.maximum(filled(SOFA), filled(DOG)))
+    held = holding.to_things(result, labels, np.maximum(filled(SOFA), filled(DOG)), NO_GLASS)
     assert held[[150, 20, 230], 50, 0].round(2).tolist() == [1, 0, 0]
 
 
 def test_a_part_that_stays_background_in_a_picked_thing_leaves_no_ghost():
     result = np.tile(np.float32([1e-12, 1, 1e-12, 0.01, 0]), (GRID, GRID, 1))
-    held = holding.to_things(result, np.zeros((GRID, GRID), np.uint8), filled(SOFA))
+    held = holding.to_things(result, np.zeros((GRID, GRID), np.uint8), filled(SOFA), NO_GLASS)
     assert held[..., BACKGROUND - 1].min() > holding.THRESHOLD
     assert held[..., 3].max() < 0.05
+
+
+@pytest.mark.parametrize(
+    ("name", "box", "solid"),
+    [("couch", SOFA, True), ("wine glass", SOFA, False), ("boat", (20, 148, 240, 153), False)],
+)
+def test_a_part_that_the_head_dropped_comes_back_solid_unless_it_is_glass_or_thin(name, box, solid):
+    result = np.tile(np.float32([1e-5, 0.999, 1e-3, 0, 0]), (GRID, GRID, 1))
+    glassware = things.Things([Detection(name, 0.9, np.divide(box, GRID))], filled).glassware()
+    held = holding.to_things(result, np.zeros((GRID, GRID), np.uint8), filled(box), glassware)
+    front, _, unknown, alpha, _ = held[150, 50]
+    assert (front, unknown, alpha) == pytest.approx((1, 0, 1) if solid else (0, 1, 0.5), abs=0.03)
 
 
 def test_the_detector_names_a_cat_and_a_person(sam):

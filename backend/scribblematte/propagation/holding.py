@@ -13,19 +13,31 @@ from scribblematte.propagation.prompting import touching
 THRESHOLD = 0.85  # the chance above which a label is sure
 STRAY = 0.25  # a detached patch is kept only if its chance of background falls under this
 THING_ODDS = 16.0  # log odds against background
+WIDE = 5  # a radius, in cells: what is narrower may be rigging or a gap, and is matted
 HAZE = 0.5
 SURELY = {FOREGROUND: (1, 0, 0, 1, 0), BACKGROUND: (0, 1, 0, 0, 0)}  # as the head would say it
 
 
-def to_things(result: np.ndarray, labels: np.ndarray, logits: np.ndarray) -> np.ndarray:
-    """The head drops a part that is unlike the strokes. In a picked thing, it must be far surer."""
+def to_things(
+    result: np.ndarray, labels: np.ndarray, logits: np.ndarray, glassware: np.ndarray
+) -> np.ndarray:
+    """The head drops a part that is unlike the strokes. In a picked thing, it must be far surer.
+
+    Of a part that it dropped, it cannot tell the opacity. A wide one is solid, but for `glassware`.
+    """
     back = result[..., BACKGROUND - 1]
     inside = np.tanh(logits.clip(0) / 2)
     inside[touching((inside > 0) & (back > 0.5), labels == BACKGROUND)] = 0
-    before = _cover(result)
+    before = result.copy()
     back *= np.exp(-THING_ODDS * inside)
     result[..., :3] /= result[..., :3].sum(2, keepdims=True)
-    result[..., 3] += _cover(result) - before  # scaled with the chances, a trace would be a ghost
+    _, lost, unsure = cv2.split(result - before)[:3]
+    wide = cv2.morphologyEx(-lost, cv2.MORPH_OPEN, disc(WIDE))
+    solid = np.minimum(unsure, wide).clip(0) * ~glassware
+    result[..., FOREGROUND - 1] += solid
+    result[..., UNKNOWN - 1] -= solid
+    # Scaled with the chances, a trace of alpha would be a ghost.
+    result[..., 3] += _cover(result) - _cover(before)
     return result.clip(0, 1)
 
 

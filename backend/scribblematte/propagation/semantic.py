@@ -75,7 +75,8 @@ class Semantic:
         if mask is None:
             named = things.Things(self.study.result().detections, self._cut_out)
             prior = prompting.segment(self._decode, self._read, named, runs_in(labels, order))
-            result = holding.to_things(self._judged(chain, labels, prior), labels, prior[2])
+            result = self._judged(chain, labels, prior)
+            result = holding.to_things(result, labels, prior[2], named.glassware())
             result = holding.without_rivals(result, labels, prior[0] > 0)
         else:
             prior = mask_prior(mask)

@@ -17,6 +17,7 @@ from scribblematte.propagation.sam import GRID
 HOLD = 0.1  # the share of a red stroke that picks a thing
 REFUSAL = 0.1  # and the share of a blue one, drawn no later, that rules it out
 MOST = 8  # boxes that SAM is asked to cut out
+GLASSWARE = {"bottle", "bowl", "cup", "vase", "wine glass"}
 
 
 class Things(NamedTuple):
@@ -42,6 +43,14 @@ class Things(NamedTuple):
                 picked.append(best)
                 free &= run.wrong(best)
         return picked
+
+    def glassware(self) -> np.ndarray:
+        """The cells in the box of a thing that may be see-through."""
+        cells = np.zeros((GRID, GRID), bool)
+        for name, _, corners in self.found:
+            left, top, right, bottom = np.rint(corners * GRID).astype(int)
+            cells[top:bottom, left:right] |= name in GLASSWARE
+        return cells
 
     def _under(self, run: Run, free: np.ndarray) -> list[int]:
         """The things whose boxes hold enough of the stroke's `free` cells, the smallest first."""
