@@ -31,8 +31,9 @@ def to_things(
     before = result.copy()
     back *= np.exp(-THING_ODDS * inside)
     result[..., :3] /= result[..., :3].sum(2, keepdims=True)
-    _, lost, unsure = cv2.split(result - before)[:3]
-    wide = cv2.morphologyEx(-lost, cv2.MORPH_OPEN, disc(WIDE))
+    restored = before[..., BACKGROUND - 1] - back
+    unsure = result[..., UNKNOWN - 1] - before[..., UNKNOWN - 1]
+    wide = cv2.morphologyEx(restored, cv2.MORPH_OPEN, disc(WIDE))
     solid = np.minimum(unsure, wide).clip(0) * ~glassware
     result[..., FOREGROUND - 1] += solid
     result[..., UNKNOWN - 1] -= solid
