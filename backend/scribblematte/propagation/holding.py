@@ -25,6 +25,8 @@ def to_things(
 
     Of a part that it dropped, it cannot tell the opacity. A wide one is solid, but for `glassware`.
     """
+    if logits.max() <= 0:
+        return result
     back = result[..., BACKGROUND - 1]
     inside = np.tanh(logits.clip(0) / 2)
     inside[touching((inside > 0) & (back > 0.5), labels == BACKGROUND)] = 0
