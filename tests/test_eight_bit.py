@@ -7,10 +7,11 @@ import torch
 from scribblematte import devices, matte, models
 from scribblematte.engines.network import NetworkEngine
 from scribblematte.networks import eight_bit, resnet, store
+from scribblematte.networks.base import conv3
 from scribblematte.networks.compact import Compact
 
 SHIPPED = store.SHIPPED / "matting.safetensors"
-needs_vnni = pytest.mark.skipif(not eight_bit.supported(devices.CPU), reason="the CPU lacks VNNI")
+needs_avx2 = pytest.mark.skipif(not eight_bit.supported(devices.CPU), reason="the CPU lacks AVX2")
 
 
 def on_bytes(weights):
@@ -19,7 +20,7 @@ def on_bytes(weights):
     )
 
 
-@needs_vnni
+@needs_avx2
 def test_the_shipped_weights_run_on_bytes_and_give_the_matte_of_floats(ball):
     assert on_bytes(None)
     exact = NetworkEngine(store.load(SHIPPED, Compact))(ball.image, ball.trimap)
@@ -27,7 +28,7 @@ def test_the_shipped_weights_run_on_bytes_and_give_the_matte_of_floats(ball):
     assert 0 < gap.mean() < 0.004
 
 
-@needs_vnni
+@needs_avx2
 def test_the_older_network_can_run_on_bytes_too(ball):
     torch.manual_seed(0)
     network = Compact()
@@ -41,12 +42,22 @@ def test_the_older_network_can_run_on_bytes_too(ball):
     assert 0 < np.abs(engine(ball.image, ball.trimap) - exact)[ball.trimap == 128].mean() < 0.01
 
 
-def test_weights_with_no_spans_and_cpus_with_no_vnni_keep_to_floats(tmp_path, monkeypatch):
+@needs_avx2
+@pytest.mark.parametrize("weight", [1.0, -1.0])
+def test_the_largest_weights_on_the_largest_bytes_do_not_overflow(weight):
+    layer = conv3(32, 16, last=True).requires_grad_(False)
+    layer.weight.fill_(weight)
+    converted = eight_bit.ByteConv(layer, {"input": (0, 1)})
+    found = converted(torch.full((1, 32, 8, 8), 255, dtype=torch.uint8))
+    assert torch.allclose(found, layer(torch.ones(1, 32, 8, 8)), rtol=1e-4)
+
+
+def test_weights_with_no_spans_and_cpus_with_no_avx2_keep_to_floats(tmp_path, monkeypatch):
     network = store.load(SHIPPED, Compact)
     store.save(network, tmp_path / "plain.safetensors")
     assert not on_bytes(tmp_path / "plain.safetensors")
     store.save(network, tmp_path / "measured.safetensors", store.spans(SHIPPED))
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx2": True})
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx": True})
     assert not on_bytes(tmp_path / "measured.safetensors")
 
 

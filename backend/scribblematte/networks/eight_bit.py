@@ -1,4 +1,4 @@
-"""Runs convolutions on bytes, which a CPU with VNNI does twice as fast as bfloat16.
+"""Runs convolutions on bytes, which an x86 CPU does about twice as fast as on floats.
 
 Maps stay bytes from one convolution to the next. Both of them measured the same map, so they agree
 on what a byte means. A map that a ReLU follows has 0 as its least value, and needs no other ReLU.
@@ -23,10 +23,14 @@ CLIPPED = 0.1  # the share of pictures whose very largest value is given up, for
 
 
 def supported(device: torch.device) -> bool:
-    """Without VNNI, sums of byte products overflow."""
     features = torch.cpu.get_capabilities() if device.type == "cpu" else {}
-    vnni = features.get("avx512_vnni") or features.get("avx_vnni")
-    return bool(vnni) and torch.backends.mkldnn.is_available()
+    return bool(features.get("avx2")) and torch.backends.mkldnn.is_available()
+
+
+def _largest_weight() -> int:
+    """Without VNNI, two products must sum within 16 bits. `_rounded` may add one."""
+    features = torch.cpu.get_capabilities()
+    return 126 if features.get("avx512_vnni") or features.get("avx_vnni") else 63
 
 
 def measured(network: nn.Module, passes: Iterable[Callable[[], object]]) -> Spans:
@@ -71,7 +75,7 @@ class ByteConv(nn.Module):
         self.codes = {role: _code(span) for role, span in spans.items()}
         self.last = layer.last
         self.geometry = list(layer.stride), list(layer.padding), [1, 1], 1
-        steps = layer.weight.float().abs().amax((1, 2, 3)).clamp(min=1e-8) / 126
+        steps = layer.weight.float().abs().amax((1, 2, 3)).clamp(min=1e-8) / _largest_weight()
         weight = _rounded(layer.weight.float() / steps[:, None, None, None])
         packed = torch.ops.onednn.qconv_prepack(weight, steps, *self.codes["input"], *self.geometry)
         self.kernel = packed, steps, torch.zeros(1, dtype=torch.long)
