@@ -109,9 +109,9 @@ def test_suggestions_are_small_never_repeat_and_end(ball, options):
     boxes = list(islice(iter(result.suggest, None), 100))
     assert len(set(boxes)) == len(boxes) < 100
     for x, y, width, height in [*boxes, Matting(ball.image, **options).suggest()]:
-        assert (width, height) == (80, 60)
-        assert 0 <= x <= 240
-        assert 0 <= y <= 180
+        assert 0 < width * height <= 80 * 60
+        assert 0 <= x <= 320 - width
+        assert 0 <= y <= 240 - height
 
 
 def test_the_first_suggestion_is_on_the_edge_and_needs_no_sam(ball, sam, monkeypatch):

@@ -93,6 +93,7 @@ class Matting:
             self._scribbles = scribble_images.read(scribbles, to_dtype(self._colours, np.uint8))
         self.strokes: tuple[Stroke, ...] = ()
         self.asked: list[Box] = []  # the boxes that `suggest` has returned
+        self._strokes_before: dict[Box, int] = {}
         self._undone: list[Stroke] = []
         self._memo = Memo()
         self._semantic: Semantic | None = None
@@ -102,7 +103,7 @@ class Matting:
     ) -> None:
         """Draws "foreground", "background" or "unknown" along (x, y) points in image pixels."""
         stroke = strokes.checked(label, points, radius)
-        if not strokes.reaches(stroke, self.size):
+        if not strokes.reaches(stroke, (0, 0, *self.size)):
             raise InputError(f"the stroke lies outside the {self.size[0]} x {self.size[1]} image")
         self.set_strokes([*self.strokes, stroke])
 
@@ -151,8 +152,10 @@ class Matting:
             central = self.preset.semantic and not marked
             box = next(iter(self.suggester.ranked(chances, self.asked, central)), None)
         else:
-            box = self.suggester.most_doubted(doubt, chances, self.asked)
-        self.asked += [box] if box else []
+            box = self.suggester.most_doubted(doubt, chances, self.asked, self._answered())
+        if box:
+            self.asked.append(box)
+            self._strokes_before[box] = len(self.strokes)
         return box
 
     def has_subject(self) -> bool:
@@ -226,6 +229,14 @@ class Matting:
     @cached_property
     def _chain(self) -> Chain:
         return Chain(superpixels.find(self.working))
+
+    def _answered(self) -> list[Box]:
+        """The boxes that were drawn in after they were suggested."""
+        return [
+            box
+            for box, count in self._strokes_before.items()
+            if any(strokes.reaches(stroke, box) for stroke in self.strokes[count:])
+        ]
 
     def _labels(self, size: Size) -> np.ndarray:
         if self._scribbles is None:

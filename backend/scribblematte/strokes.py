@@ -1,14 +1,14 @@
 """Strokes, and the label maps that they paint."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from scribblematte.errors import InputError
 from scribblematte.labels import CODES
-from scribblematte.pixels import Size, fit
+from scribblematte.pixels import Box, Size, fit
 from scribblematte_plugin import limits
 
 SUBPIXEL_BITS = 3
@@ -52,10 +52,11 @@ def checked(label: str, points: Sequence[Sequence[float]], radius: float) -> Str
     return Stroke(label, tuple(map(tuple, path.tolist())), radius)
 
 
-def reaches(stroke: Stroke, size: Size) -> bool:
-    """Whether any of the stroke is on the image."""
-    canvas = np.zeros(fit(size, 512)[::-1], np.uint8)
-    stroke.paint(canvas, size, 1)
+def reaches(stroke: Stroke, box: Box) -> bool:
+    """Whether any of the stroke is in the box."""
+    canvas = np.zeros(fit(box[2:], 512)[::-1], np.uint8)
+    points = tuple((x - box[0], y - box[1]) for x, y in stroke.points)
+    replace(stroke, points=points).paint(canvas, box[2:], 1)
     return bool(canvas.any())
 
 

@@ -7,12 +7,14 @@ import cv2
 import numpy as np
 from scipy.special import entr
 
-from scribblematte.pixels import Box, Size, picked, resized
+from scribblematte.pixels import Box, Size, cropped, picked, size_of
 from scribblematte.propagation.markov import Chain
 
 CELLS = 4  # the paper's M
-STEPS = 16  # a free box is placed to within this fraction of its side
-WORTH_ASKING = 4e-4  # the doubt in a box, per pixel of the image, below which we stop
+SIDES = (0.06, 0.12, 0.24)  # of free boxes, as shares of a square with the image's area
+ASPECTS = (1, 4, 1 / 4)
+THRIFT = 1.2  # a box's worth is the doubt in it, over its side to this power
+WORTH_ASKING = 1.6e-3  # below this, answers no longer cut the error on validation photos
 INFORMATION_SHARE = 0.15  # how far the paper's terms may sway a choice made by doubt
 
 
@@ -56,26 +58,51 @@ class Suggester:
         return [box for box in boxes if box not in asked and min(self.box_size) > 0]
 
     def most_doubted(
-        self, doubt: np.ndarray, chances: np.ndarray, asked: Sequence[Box]
+        self, doubt: np.ndarray, chances: np.ndarray, asked: Sequence[Box], answered: Sequence[Box]
     ) -> Box | None:
-        """The box, placed freely, that holds most doubt outside those already asked about."""
-        side = CELLS * STEPS
+        """The box that best fits the doubt, in place, size and shape.
+
+        People draw on what fills a box, so a small gap needs a small box of its own. It may lie
+        in a larger one that was `answered`. Any other box that was `asked` is left alone.
+        """
         information = _stretched(self.information(chances)).reshape(CELLS, CELLS).astype(np.float32)
-        value = resized(doubt, (side, side)) * (
-            1 + INFORMATION_SHARE * picked(information, (side, side))
-        )
-        for box in asked:
-            x, y = (round(box[axis] * side / self.size[axis]) for axis in (0, 1))
-            value[y : y + STEPS, x : x + STEPS] = 0
-        window = np.hanning(STEPS + 8)[4:-4] ** 0.5  # so that the doubt ends up mid-box
-        sums = cv2.sepFilter2D(value, -1, window, window, anchor=(0, 0))[: 1 - STEPS, : 1 - STEPS]
-        row, column = divmod(int(sums.argmax()), len(sums))
-        box = self._box(column / side, row / side)
-        worthwhile = sums.max() > WORTH_ASKING * side**2 and min(self.box_size) > 0
-        return box if worthwhile and box not in asked else None
+        doubt = doubt * (1 + INFORMATION_SHARE * picked(information, size_of(doubt)))
+        offers = []
+        for side in SIDES:
+            area, fresh = side**2 * self.size[0] * self.size[1], doubt.copy()
+            for box in asked:
+                if box not in answered or box[2] * box[3] < 2 * area:
+                    cropped(fresh, _scaled(box, self.size, size_of(doubt)))[:] = 0
+            for shape in self._shapes(area):
+                held, box = self._fullest(fresh, shape)
+                offers += [(held / side**THRIFT, box)] if box not in asked else []
+        worth, best = max(offers, default=(0, None))
+        return best if worth > WORTH_ASKING else None
+
+    def _shapes(self, area: float) -> list[Size]:
+        """Square, wide and tall. No side is over half of the image's."""
+        wanted = np.sqrt(area * np.array([(aspect, 1 / aspect) for aspect in ASPECTS]))
+        shapes = np.minimum(wanted, np.divide(self.size, 2)).astype(int).tolist()
+        return [(width, height) for width, height in shapes if width and height]
+
+    def _fullest(self, doubt: np.ndarray, shape: Size) -> tuple[float, Box]:
+        """The most doubt per cell of the map that such a box holds, and that box."""
+        cells = _scaled((0, 0, *shape), self.size, size_of(doubt))[2:]
+        across, down = (np.hanning(side + 4)[2:-2] for side in cells)  # the middle counts most
+        sums = cv2.sepFilter2D(doubt, -1, across, down, borderType=cv2.BORDER_CONSTANT)
+        _, most, _, place = cv2.minMaxLoc(sums)
+        corner = (np.array(place) - np.array(cells) // 2) * self.size / size_of(doubt)
+        x, y = corner.clip(0, np.subtract(self.size, shape)).astype(int).tolist()
+        return most / doubt.size, (x, y, *shape)
 
     def _box(self, across: float, down: float) -> Box:
         return int(across * self.size[0]), int(down * self.size[1]), *self.box_size
+
+
+def _scaled(box: Box, size: Size, new: Size) -> Box:
+    """The same box on a map of another size, where it keeps at least one cell."""
+    x, y, width, height = (value * new[n % 2] // size[n % 2] for n, value in enumerate(box))
+    return x, y, max(1, width), max(1, height)
 
 
 def _stretched(values: np.ndarray) -> np.ndarray:

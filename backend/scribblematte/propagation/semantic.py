@@ -143,11 +143,13 @@ def _worth(result: np.ndarray, prior: np.ndarray, labels: np.ndarray) -> np.ndar
     """The error that a stroke could mend: doubt in regions wide enough for a brush.
 
     To it are added the parts beside the subject that SAM would join to it, and that no stroke
-    has ruled out. The head can be sure of those, and wrong.
+    has ruled out. The head can be sure of those, and wrong. Deep in a region that is to be
+    matted, the doubt is of opacity, of which a stroke says little.
     """
-    alpha, doubt = cv2.split(result)[3:]
+    unknown, alpha, doubt = cv2.split(result)[2:]
     brush = np.ones((5, 5), np.uint8)
     joined = ((prior[1] > 0) & (alpha < 0.5)).view(np.uint8)
     adjoining = cv2.morphologyEx(joined, cv2.MORPH_OPEN, brush) > 0
     adjoining &= ~prompting.touching(adjoining, labels == BACKGROUND)
-    return np.sqrt(cv2.morphologyEx(doubt, cv2.MORPH_OPEN, brush)) + np.float32(0.05) * adjoining
+    worth = np.sqrt(cv2.morphologyEx(doubt, cv2.MORPH_OPEN, None)) + np.float32(0.05) * adjoining
+    return worth * (1 - 0.7 * cv2.blur(unknown, (21, 21)) ** 2)
