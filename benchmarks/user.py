@@ -8,7 +8,8 @@ import numpy as np
 from skimage.graph import route_through_array
 
 from scribblematte import Matting
-from scribblematte.pixels import Box, cropped, fitted, resized, size_of
+from scribblematte.pixels import Box, cropped, fitted, resized
+from scribblematte.propagation.sam import GRID
 from trissl.data import folders
 
 SCREEN = 800  # the longest side at which the user sees the photo
@@ -39,19 +40,16 @@ def any_cell(rng: np.random.Generator, matting: Matting) -> Box:
 
 
 def worst_box(matting: Matting, truth: np.ndarray) -> Box | None:
-    """A cheat that shows what suggestions could gain: the box with most error to mend."""
+    """A cheat that shows what suggestions could gain: the true error stands in for the doubt."""
     if not matting.has_subject():
         return matting.suggest()
-    alpha = matting.preview(256)
-    miss = np.square(alpha - resized(truth, size_of(alpha)))
-    for box in matting.asked:
-        cropped(miss, tuple(round(side * len(miss) / len(truth)) for side in box))[:] = 0
-    mendable = cv2.morphologyEx(miss, cv2.MORPH_OPEN, None) + 0.01 * miss
-    width, height = (side // 4 for side in size_of(miss))
-    sums = cv2.blur(mendable, (width, height), anchor=(0, 0))[:-height, :-width]
-    x, y = (int(place * len(truth) / len(miss)) for place in cv2.minMaxLoc(sums)[3])
-    matting.asked.append((x, y, *(side // 4 for side in matting.size)))
-    return matting.asked[-1]
+    miss = np.abs(resized(matting.alpha() - truth, (GRID, GRID)))
+    mendable = cv2.morphologyEx(miss, cv2.MORPH_OPEN, np.ones((2, 2), np.uint8)) ** 1.4
+    suggester = matting.suggester
+    even = np.full((suggester.chain.superpixels.count, 3), 1 / 3)
+    box = suggester.most_doubted(mendable, even, matting.asked, matting.asked)
+    matting.asked += [box] if box else []
+    return box
 
 
 def answer(matting: Matting, truth: np.ndarray, box: Box | None) -> None:
