@@ -119,6 +119,20 @@ def test_tiles_give_the_same_matte_on_any_number_of_cores(monkeypatch):
         assert fresh.submit(torch.get_num_threads).result() == torch.get_num_threads() == threads
 
 
+@pytest.mark.parametrize("wide", [False, True])
+def test_a_whole_picture_gives_the_same_matte_on_one_thread_as_on_two(ball, wide):
+    trimap, threads, mattes = ball.trimap.copy(), torch.get_num_threads(), []
+    if wide:
+        trimap[10:-10, 10:-10] = 128
+    try:
+        for count in (1, 2):
+            torch.set_num_threads(count)
+            mattes.append(matte(ball.image, trimap=trimap))
+    finally:
+        torch.set_num_threads(threads)
+    np.testing.assert_allclose(*mattes, atol=1e-3)
+
+
 def test_a_failing_gpu_gives_the_cpus_matte(ball, sam, monkeypatch, caplog):
     expected = matte(ball.image, scribbles=ball.scribbled(), device="cpu")
 

@@ -82,7 +82,16 @@ def inset(x: Tensor, margin: int) -> Tensor:
 
 def halved(x: Tensor) -> Tensor:
     """The mean of each 2 x 2 block. On a CPU this is several times faster than `avg_pool2d`."""
-    return F.interpolate(x, scale_factor=0.5, mode="bilinear")
+    return by_plane(x, scale_factor=0.5)
+
+
+def by_plane(x: Tensor, size: list[int] | None = None, scale_factor: float | None = None) -> Tensor:
+    """A bilinear resize that rounds alike on any number of threads.
+
+    For three channels, torch picks a kernel by that number, and 8-bit layers magnify the gap.
+    """
+    planes = F.interpolate(x.flatten(0, 1)[:, None], size, scale_factor, "bilinear")
+    return planes[:, 0].unflatten(0, x.shape[:2])
 
 
 def resize_like(x: Tensor, other: Tensor) -> Tensor:

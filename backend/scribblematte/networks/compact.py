@@ -14,6 +14,7 @@ from scribblematte.networks.base import (
     Merge,
     Prediction,
     Residual,
+    by_plane,
     conv3,
     halved,
     inset,
@@ -60,7 +61,7 @@ class Outline(nn.Module):
         self.head8, self.head4 = conv3(64, 1, last=True), conv3(48, 1, last=True)
 
     def forward(self, image: Tensor, trimap: Tensor) -> tuple[Tensor, Tensor]:
-        half = halved(image).contiguous()
+        half = halved(image)
         hints = self.read_hints(self._hints(halved(half), trimap))
         s4, s8, s16, s32 = self.encoder(standardise(half), hints.clone())  # it may write on them
         x16 = self.up16(s32, self.skips[2](s16))
@@ -149,10 +150,7 @@ class Compact(MattingNetwork):
             max(1, round(side / WIDER_SCALE / self.STRIDE)) * self.STRIDE
             for side in image.shape[2:]
         ]
-        image, trimap = (
-            F.interpolate(F.avg_pool2d(x, WIDER_SCALE), size, mode="bilinear")
-            for x in (image, trimap)
-        )
+        image, trimap = (by_plane(F.avg_pool2d(x, WIDER_SCALE), size) for x in (image, trimap))
         sure = (trimap - 0.5).abs() > 0.499
         return self.outline(image, torch.where(sure, trimap.round(), 0.5))[0]
 
