@@ -47,7 +47,7 @@ def worst_box(matting: Matting, truth: np.ndarray) -> Box | None:
     mendable = cv2.morphologyEx(miss, cv2.MORPH_OPEN, np.ones((2, 2), np.uint8)) ** 1.4
     suggester = matting.suggester
     even = np.full((suggester.chain.superpixels.count, 3), 1 / 3)
-    box = suggester.most_doubted(mendable, even, matting.asked, matting.asked)
+    box = suggester.most_doubted(mendable, even, matting.asked, matting.asked, least=0)
     matting.asked += [box] if box else []
     return box
 

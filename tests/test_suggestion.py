@@ -8,9 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scribblematte import Matting
-from scribblematte.pixels import cropped, grown
+from scribblematte.pixels import cropped, grown, resized
 from scribblematte.propagation.sam import GRID
-from scribblematte.suggestion import Suggester
+from scribblematte.suggestion import Suggester, disputed
+from scribblematte.trimap import Belief
 
 SIZE = (4 * GRID, 4 * GRID)
 GAP, LARGE = (600, 200, 32, 32), (500, 100, 256, 256)
@@ -72,7 +73,9 @@ def test_boxes_keep_their_limits_on_an_image_of_any_shape(suggest, width, height
 def test_only_a_later_stroke_in_a_box_answers_it(ball, sam, monkeypatch):
     matting = Matting(ball.image)
     x, y, width, height = box = matting.suggest()
-    monkeypatch.setattr(Suggester, "most_doubted", lambda *given: seen.append(given[-1]))
+    monkeypatch.setattr(
+        Suggester, "most_doubted", lambda *given, **_: seen.append(given[-1]) or GAP
+    )
     seen = []
     matting.add_stroke("foreground", [(x + width + 20, y + height + 20)])
     matting.suggest()
@@ -81,3 +84,25 @@ def test_only_a_later_stroke_in_a_box_answers_it(ball, sam, monkeypatch):
     matting.undo()
     matting.suggest()
     assert seen == [[], [box], []]
+
+
+def believed(doubt, chances=(0, 1, 0)):
+    return Belief(np.full((GRID, GRID, 3), chances, np.float32), 0.85, 0, 0 * doubt, doubt)
+
+
+def test_a_matte_that_parts_from_the_heads_alpha_is_doubted_unless_it_is_see_through():
+    matte = doubt_in(GAP)
+    assert ((disputed(believed(matte), matte) > 0) == (matte > 0)).all()
+    assert not disputed(believed(matte, (0, 0, 1)), matte).any()
+
+
+@pytest.mark.parametrize(("doubt", "urgent"), [(0.2, True), (0.05, False)])
+def test_a_part_in_doubt_comes_before_a_disputed_detail(ball, sam, monkeypatch, doubt, urgent):
+    detail = (120, 800, 48, 48)
+    matting = Matting(resized(ball.image, SIZE))
+    matting.add_stroke("foreground", [(500, 500)])
+    monkeypatch.setattr(matting, "_belief", lambda: believed(2 * doubt * doubt_in(LARGE)))
+    monkeypatch.setattr(matting, "_quick_alpha", lambda: 2 * doubt_in(detail))
+    asked, wanted = doubt_in(matting.suggest()), doubt_in(LARGE if urgent else detail)
+    assert np.minimum(asked, wanted).sum() > wanted.sum() / 2
+    matting._semantic.study.result()

@@ -37,7 +37,7 @@ from scribblematte.propagation.markov import Chain
 from scribblematte.propagation.sam import GRID
 from scribblematte.propagation.semantic import Semantic
 from scribblematte.strokes import Stroke
-from scribblematte.suggestion import Suggester
+from scribblematte.suggestion import URGENT, Suggester, disputed
 from scribblematte.trimap import Belief
 from scribblematte_plugin import limits
 
@@ -147,12 +147,11 @@ class Matting:
         chances = paper.markov_phase(self._chain, self._working_labels(), self.preset)
         if marked := self.has_subject():
             self.prepare()
-        doubt = self._belief().doubt if marked and self._semantic else None
-        if doubt is None:
+        if marked and self._semantic:
+            box = self._most_doubted(chances)
+        else:
             central = self.preset.semantic and not marked
             box = next(iter(self.suggester.ranked(chances, self.asked, central)), None)
-        else:
-            box = self.suggester.most_doubted(doubt, chances, self.asked, self._answered())
         if box:
             self.asked.append(box)
             self._strokes_before[box] = len(self.strokes)
@@ -172,11 +171,7 @@ class Matting:
         size = fit(self.size, side)
         if not self.has_subject():
             return np.zeros(size[::-1], np.float32)
-        if self._memo.has("alpha", self.strokes):
-            alpha = self._alpha()
-        else:
-            ready = self._semantic is not None and self._semantic.study.done()
-            alpha = self._memo.get("preview", (self.strokes, ready), self._quick_alpha)
+        alpha = self._alpha() if self._memo.has("alpha", self.strokes) else self._quick_alpha()
         return edges.apply(resized(alpha, size), finish.scaled(max(size) / max(self.size)))
 
     def trimap(self, side: int | None = None) -> np.ndarray:
@@ -229,6 +224,14 @@ class Matting:
     @cached_property
     def _chain(self) -> Chain:
         return Chain(superpixels.find(self.working))
+
+    def _most_doubted(self, chances: np.ndarray) -> Box | None:
+        belief, choose = self._belief(), self.suggester.most_doubted
+        assert belief.doubt is not None
+        known = chances, self.asked, self._answered()
+        if urgent := choose(belief.doubt, *known, least=URGENT):
+            return urgent
+        return choose(belief.doubt + disputed(belief, self._quick_alpha()), *known)
 
     def _answered(self) -> list[Box]:
         """The boxes that were drawn in after they were suggested."""
@@ -291,9 +294,13 @@ class Matting:
         return trimap.stamped(trimap.outline(belief, marks), labels), belief.alpha
 
     def _quick_alpha(self) -> np.ndarray:
-        small, prior = self._outlined(PREVIEW_SIDE)
-        engine = engines.named("network", None, self.device)
-        return engine(resized(self.working, size_of(small)), small, prior)
+        def solve() -> np.ndarray:
+            small, prior = self._outlined(PREVIEW_SIDE)
+            engine = engines.named("network", None, self.device)
+            return engine(resized(self.working, size_of(small)), small, prior)
+
+        ready = self._semantic is not None and self._semantic.study.done()
+        return self._memo.get("preview", (self.strokes, ready), solve)
 
     def _alpha(self) -> np.ndarray:
         def solve() -> np.ndarray:

@@ -7,15 +7,24 @@ import cv2
 import numpy as np
 from scipy.special import entr
 
-from scribblematte.pixels import Box, Size, cropped, picked, size_of
+from scribblematte.pixels import Box, Size, cropped, picked, resized, size_of
 from scribblematte.propagation.markov import Chain
+from scribblematte.trimap import Belief
 
 CELLS = 4  # the paper's M
 SIDES = (0.06, 0.12, 0.24)  # of free boxes, as shares of a square with the image's area
 ASPECTS = (1, 4, 1 / 4)
 THRIFT = 1.2  # a box's worth is the doubt in it, over its side to this power
-WORTH_ASKING = 1.6e-3  # below this, answers no longer cut the error on validation photos
+WORTH_ASKING = 2.4e-3  # below this, an answer cuts about 0.3% of a validation photo's error
+URGENT = 5.5e-3  # above this a whole part may be wrong, and disputes over details must wait
 INFORMATION_SHARE = 0.15  # how far the paper's terms may sway a choice made by doubt
+
+
+def disputed(belief: Belief, matte: np.ndarray) -> np.ndarray:
+    """More doubt, where the `matte` parts from the head's alpha: one of the two is wrong there."""
+    assert belief.alpha is not None
+    gap = resized(matte, size_of(belief.alpha)) - belief.alpha
+    return 2.5 * gap**2 * (1 - belief.matted())
 
 
 class Suggester:
@@ -58,9 +67,14 @@ class Suggester:
         return [box for box in boxes if box not in asked and min(self.box_size) > 0]
 
     def most_doubted(
-        self, doubt: np.ndarray, chances: np.ndarray, asked: Sequence[Box], answered: Sequence[Box]
+        self,
+        doubt: np.ndarray,
+        chances: np.ndarray,
+        asked: Sequence[Box],
+        answered: Sequence[Box],
+        least: float = WORTH_ASKING,
     ) -> Box | None:
-        """The box that best fits the doubt, in place, size and shape.
+        """The box that best fits the doubt, in place, size and shape, if it is worth the `least`.
 
         People draw on what fills a box, so a small gap needs a small box of its own. It may lie
         in a larger one that was `answered`. Any other box that was `asked` is left alone.
@@ -77,7 +91,7 @@ class Suggester:
                 held, box = self._fullest(fresh, shape)
                 offers += [(held / side**THRIFT, box)] if box not in asked else []
         worth, best = max(offers, default=(0, None))
-        return best if worth > WORTH_ASKING else None
+        return best if worth > least else None
 
     def _shapes(self, area: float) -> list[Size]:
         """Square, wide and tall. No side is over half of the image's."""

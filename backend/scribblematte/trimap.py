@@ -30,6 +30,10 @@ class Belief:
     alpha: np.ndarray | None = None  # a coarse matte
     doubt: np.ndarray | None = None  # how much a stroke at each place would help
 
+    def matted(self) -> np.ndarray:
+        """1 deep in a region that is to be matted, where a stroke says little of the opacity."""
+        return cv2.blur(self.chances[..., UNKNOWN - 1], (21, 21)) ** 2
+
 
 def outline(belief: Belief, labels: np.ndarray) -> np.ndarray:
     """A trimap the size of `labels`, with a band wherever foreground would touch background."""

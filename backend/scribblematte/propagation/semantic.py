@@ -3,6 +3,7 @@
 import weakref
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import cv2
@@ -82,7 +83,8 @@ class Semantic:
             prior = mask_prior(mask)
             result = self._judged(chain, labels, prior, from_mask=True)
             result = holding.to_mask(result, labels, resized(mask, SIZE), MASK_REACH)
-        return _belief(result, _worth(result, prior, labels))
+        belief = _belief(result)
+        return replace(belief, doubt=_worth(result, prior, labels) * (1 - 0.7 * belief.matted()))
 
     def redraw(
         self, chain: Chain, labels: np.ndarray, traced: np.ndarray, first: np.ndarray, reach: int
@@ -135,21 +137,19 @@ class Semantic:
         return torch.cat(outputs, 1)[0].permute(1, 2, 0).cpu().numpy()
 
 
-def _belief(result: np.ndarray, doubt: np.ndarray | None = None) -> Belief:
-    return Belief(result[..., :3].copy(), holding.THRESHOLD, MARGIN, result[..., 3].copy(), doubt)
+def _belief(result: np.ndarray) -> Belief:
+    return Belief(result[..., :3].copy(), holding.THRESHOLD, MARGIN, result[..., 3].copy())
 
 
 def _worth(result: np.ndarray, prior: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The error that a stroke could mend: doubt in regions wide enough for a brush.
 
     To it are added the parts beside the subject that SAM would join to it, and that no stroke
-    has ruled out. The head can be sure of those, and wrong. Deep in a region that is to be
-    matted, the doubt is of opacity, of which a stroke says little.
+    has ruled out. The head can be sure of those, and wrong.
     """
-    unknown, alpha, doubt = cv2.split(result)[2:]
+    alpha, doubt = cv2.split(result)[3:]
     brush = np.ones((5, 5), np.uint8)
     joined = ((prior[1] > 0) & (alpha < 0.5)).view(np.uint8)
     adjoining = cv2.morphologyEx(joined, cv2.MORPH_OPEN, brush) > 0
     adjoining &= ~prompting.touching(adjoining, labels == BACKGROUND)
-    worth = np.sqrt(cv2.morphologyEx(doubt, cv2.MORPH_OPEN, None)) + np.float32(0.05) * adjoining
-    return worth * (1 - 0.7 * cv2.blur(unknown, (21, 21)) ** 2)
+    return np.sqrt(cv2.morphologyEx(doubt, cv2.MORPH_OPEN, None)) + np.float32(0.05) * adjoining
